@@ -1,0 +1,35 @@
+BIN := .venv/bin
+INSTALLED := .venv/installed
+LINKS := build/links
+
+.PHONY: setup demo test validate lint bench pins
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt scripts/setup.sh
+	bash scripts/setup.sh
+	touch $@
+
+demo: setup
+	$(BIN)/retrodict demo --out out/demo
+
+test: setup
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+validate: setup
+	$(BIN)/pytest -q -m long --validation-report out/validation.html
+
+bench: setup
+	$(BIN)/python benchmarks/run.py
+
+# mypy and import-linter do not follow setuptools' folder mapping, so they read a folder of links.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(LINKS) && mkdir -p $(LINKS)/retrodict
+	cd $(LINKS)/retrodict && ln -s ../../../retrodict/*.py $(addprefix ../../../,models inference validation reports) .
+	cd $(LINKS) && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p retrodict
+	cd $(LINKS) && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+pins:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

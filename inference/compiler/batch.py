@@ -1,0 +1,107 @@
+"""Evaluate a graph for many draws at once, outside the samplers' inner loops."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.compile.mode import Mode, get_mode
+from pytensor.graph.op import HasInnerGraph
+from pytensor.graph.replace import clone_replace, vectorize_graph
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomGeneratorType
+
+# Invalid parameters give a log-density of -inf, as they do when PyMC samples.
+INVALID_IS_IMPOSSIBLE = "local_check_parameter_to_ninf_switch"
+
+
+def numpy_function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
+    """Run a graph with NumPy, which needs no compilation."""
+    rewrites = RewriteDatabaseQuery(include=["minimum_compile", "merge", INVALID_IS_IMPOSSIBLE])
+    return _function(inputs, outputs, Mode("py", rewrites))
+
+
+def _function(inputs: Sequence[Any], outputs: Sequence[Any], mode: Any) -> Callable[..., list[np.ndarray]]:
+    with warnings.catch_warnings(action="ignore"):
+        function = pytensor.function(list(inputs), list(outputs), mode=mode, on_unused_input="ignore")
+    lock = Lock()
+
+    def call(*arguments: Any) -> list[np.ndarray]:
+        with lock, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            return function(*arguments)
+
+    return call
+
+
+class BatchFunction:
+    """`outputs` as a function of `varying`, which gain a leading axis of draws, and of `fixed`, which do not.
+
+    Plain graphs are vectorised. Those with loops or compound distributions are compiled and called draw by draw.
+    """
+
+    def __init__(self, varying: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> None:
+        stored = [v for v in graph_inputs(outputs) if isinstance(v.type, RandomGeneratorType)]
+        generators = [generator.type() for generator in stored]
+        outputs = clone_replace(list(outputs), dict(zip(stored, generators, strict=True)))
+        self._generator_count = len(generators)
+        count = pt.lscalar()
+        batched = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in varying]
+        vectorised = _vectorise(outputs, dict(zip(varying, batched, strict=True)), count)
+        self._is_vectorised = vectorised is not None
+        if vectorised is None:
+            mode = get_mode("NUMBA").including(INVALID_IS_IMPOSSIBLE)
+            self._call = _function([*varying, *fixed, *generators], outputs, mode)
+        else:
+            self._call = numpy_function([count, *batched, *fixed, *generators], vectorised)
+
+    def __call__(
+        self,
+        count: int,
+        varying: Sequence[np.ndarray],
+        fixed: Sequence[np.ndarray],
+        rng: np.random.Generator | None = None,
+    ) -> list[np.ndarray]:
+        def generators() -> list[np.random.Generator]:
+            return rng.spawn(self._generator_count) if rng else []
+
+        if self._is_vectorised:
+            return self._call(count, *varying, *fixed, *generators())
+        rows = [
+            self._call(*(values[i, ...] for values in varying), *fixed, *generators()) for i in range(count)
+        ]
+        return [np.stack(column) for column in zip(*rows, strict=True)]
+
+
+def _vectorise(outputs: Sequence[Any], batched: dict[Any, Any], count: Any) -> list[Any] | None:
+    nodes = list(toposort(outputs))
+    if any(isinstance(node.op, HasInnerGraph) for node in nodes):
+        return None
+    mapped = dict(batched)
+    for node in nodes:
+        changed = {v: mapped[v] for v in node.inputs if v in mapped}
+        if isinstance(node.op, RandomVariable):
+            mapped[node.outputs[1]] = _batch_of_draws(node, changed, count)
+        elif changed:
+            mapped.update(zip(node.outputs, vectorize_graph(node.outputs, changed), strict=True))
+    results = [mapped.get(output, output) for output in outputs]
+    return [
+        result if result.ndim > output.ndim else pt.broadcast_to(result, (count, *result.shape))
+        for result, output in zip(results, outputs, strict=True)
+    ]
+
+
+def _batch_of_draws(node: Any, changed: dict[Any, Any], count: Any) -> Any:
+    """`count` independent draws, whether or not the distribution's parameters vary from draw to draw."""
+    generator, size, *parameters = (changed.get(v, v) for v in node.inputs)
+    parameters = [
+        new if new.ndim > old.ndim else pt.broadcast_to(new, (count, *new.shape))
+        for new, old in zip(parameters, node.op.dist_params(node), strict=True)
+    ]
+    if isinstance(size.type, pt.TensorType):
+        size = (count, *(size.ravel()[axis] for axis in range(node.op.batch_ndim(node))))
+    return node.op.make_node(generator, size, *parameters).outputs[1]

@@ -1,0 +1,122 @@
+"""Compile a log-density graph to a C function that takes its data by address."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor
+from pytensor.graph.basic import Constant
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import toposort
+from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
+from pytensor.tensor import TensorType
+
+from retrodict.inference.compiler.batch import numpy_function
+from retrodict.inference.native.cache import c_callback, source_key
+from retrodict.inference.native.target import KERNEL_SIGNATURE, pointer
+
+type Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class BoundKernel:
+    """A kernel with the table of addresses and shapes that it reads, and the arrays behind them."""
+
+    callback: Any
+    table: np.ndarray
+    arrays: list[np.ndarray]
+
+    @property
+    def addresses(self) -> tuple[int, int]:
+        return self.callback.address, self.table.ctypes.data
+
+
+class Kernel:
+    """`outputs` are a scalar log-density and, optionally, its gradient for each of `unknowns`."""
+
+    def __init__(self, unknowns: Sequence[Any], data: Sequence[Any], outputs: Sequence[Any]) -> None:
+        invariants = _invariants(unknowns, outputs)
+        slots = [variable.type() for variable in invariants]
+        self._prepare = numpy_function(data, invariants)
+        with warnings.catch_warnings():
+            # The user's own Python operations run in object mode. That is slow, and expected.
+            warnings.filterwarnings("ignore", message="Numba will use object mode")
+            warnings.simplefilter("ignore", numba.NumbaWarning)
+            function = pytensor.function(
+                [*unknowns, *slots],
+                clone_replace(list(outputs), dict(zip(invariants, slots, strict=True))),
+                mode="NUMBA",
+                on_unused_input="ignore",
+            )
+            self._callback = _wrap(function.vm.jit_fn, unknowns, slots, len(outputs) - 1)
+
+    def bind(self, shapes: Sequence[Shape], data: Sequence[np.ndarray]) -> BoundKernel:
+        arrays = [np.asarray(array, order="C") for array in self._prepare(*data)]
+        table, offset = [], 0
+        for shape in shapes:
+            table += [offset, *shape]
+            offset += 8 * int(np.prod(shape))
+        for array in arrays:
+            table += [array.ctypes.data, *array.shape]
+        return BoundKernel(self._callback, np.array(table, dtype=np.int64), arrays)
+
+
+def _invariants(unknowns: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+    """The largest parts of the graph that no unknown reaches. They are computed once for each data set.
+
+    Constant arrays count too: left in the graph, they would make new data miss the compiled code on disk.
+    """
+    varying = set(unknowns)
+    needed = list(outputs)
+    for node in toposort(outputs):
+        if varying.intersection(node.inputs):
+            varying.update(node.outputs)
+            needed += node.inputs
+    invariants = []
+    while needed:
+        variable = needed.pop()
+        if variable in varying or variable in invariants:
+            continue
+        if not isinstance(variable.type, TensorType):
+            needed += variable.owner.inputs if variable.owner else []
+        elif not isinstance(variable, Constant) or (variable.dtype == "float64" and variable.data.size > 1):
+            invariants.append(variable)
+    return invariants
+
+
+def _wrap(graph_function: Any, unknowns: Sequence[Any], slots: Sequence[Any], gradient_count: int) -> Any:
+    """Generate the C entry point. It views the point and the data in place, as `bind` laid them out."""
+    views, starts, cursor = [], [], 0
+    for i, variable in enumerate([*unknowns, *slots]):
+        address = f"point + table[{cursor}]" if i < len(unknowns) else f"table[{cursor}]"
+        shape = "".join(f"table[{cursor + 1 + axis}], " for axis in range(variable.ndim))
+        dtype = "bool_" if variable.dtype == "bool" else variable.dtype
+        views.append(f"carray(pointer({address}), ({shape}), np.{dtype})")
+        starts.append(cursor)
+        cursor += 1 + variable.ndim
+    lines = [
+        "def entry(point, data, gradient):",
+        f"    table = carray(pointer(data), {cursor}, np.int64)",
+        *(f"    input_{i} = {view}" for i, view in enumerate(views)),
+        f"    inputs = ({''.join(f'input_{i}, ' for i in range(len(views)))})",
+        "    try:",
+        "        outputs = graph_function(*inputs)",
+        "    except Exception:",
+        "        return np.nan",
+    ]
+    for i in range(gradient_count):
+        lines += [
+            f"    out = carray(pointer(gradient + table[{starts[i]}]), outputs[{i + 1}].size, np.float64)",
+            f"    for i, value in enumerate(outputs[{i + 1}].flat):",
+            "        out[i] = value",
+        ]
+    source = "\n".join([*lines, "    return outputs[0].item()"])
+    scope = {"graph_function": graph_function, "carray": numba.carray, "pointer": pointer, "np": np}
+    entry = compile_numba_function_src(source, "entry", globals() | scope)
+    graph_key = CACHED_SRC_FUNCTIONS.get(graph_function.py_func)
+    key = graph_key and sha256(f"{graph_key}{source}{source_key(__file__)}".encode()).hexdigest()
+    return c_callback(entry, KERNEL_SIGNATURE, key)

@@ -1,0 +1,179 @@
+"""Everything that is compiled for one model structure. Each function is built when first used."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.distributions.transforms import _default_transform
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.transforms import IntervalTransform
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import rewrite_graph
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
+
+from retrodict.inference.compiler.batch import INVALID_IS_IMPOSSIBLE, BatchFunction
+from retrodict.inference.compiler.kernel import Kernel
+from retrodict.inference.compiler.structure import Structure
+
+_PROGRAMS_KEPT = 32
+_programs: dict[Hashable, "Program"] = {}
+_programs_lock = Lock()
+
+
+def program_for(model: pm.Model, structure: Structure) -> "Program":
+    with _programs_lock:
+        program = _programs.pop(structure.key, None) or Program(model, structure)
+        _programs[structure.key] = program
+        if len(_programs) > _PROGRAMS_KEPT:
+            del _programs[next(iter(_programs))]
+    return program
+
+
+class Program:
+    """Functions of the unconstrained unknowns, the observations and the shared data, in that order."""
+
+    def __init__(self, model: pm.Model, structure: Structure) -> None:
+        # Copies, because the user may go on to change the model.
+        self._free, self._observed = list(model.free_RVs), list(model.observed_RVs)
+        self._potentials, self._deterministics = list(model.potentials), list(model.deterministics)
+        self._transforms = dict(model.rvs_to_transforms)
+        self._unknowns = [model.rvs_to_values[rv] for rv in self._free]
+        self._observations = [model.rvs_to_values[rv].type() for rv in self._observed]
+        self._slots = {variable: variable.type() for variable in structure.shared}
+        self._shared = list(self._slots.values())
+        self._data = [*self._observations, *self._shared]
+        self._values = dict(
+            zip(self._free + self._observed, self._unknowns + self._observations, strict=True)
+        )
+
+    @cached_property
+    def why_prior_is_unknown(self) -> str | None:
+        """Why forward simulation would not draw from the model's prior, if it would not."""
+        if self._potentials:
+            return f"simulation ignores the Potential {self._potentials[0].name!r}"
+        for rv in self._free:
+            if isinstance(rv.owner.op, FlatRV | HalfFlatRV):
+                return f"{rv.name!r} has a flat prior, which cannot be drawn from"
+            transform = self._transforms[rv]
+            if transform is not None and type(transform) is not type(_default_transform(rv.owner.op, rv)):
+                return f"simulation ignores the constraint that a transform puts on {rv.name!r}"
+        return None
+
+    @cached_property
+    def value_kernel(self) -> Kernel:
+        return self._kernel([self._stable_log_density])
+
+    @cached_property
+    def gradient_kernel(self) -> Kernel | None:
+        try:
+            slopes = pt.grad(self._stable_log_density, self._unknowns, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError):
+            return None
+        return self._kernel([self._stable_log_density, *slopes])
+
+    @cached_property
+    def log_density(self) -> BatchFunction:
+        return self._batch(self._unknowns, self._data, [self._log_density])
+
+    @cached_property
+    def constrain(self) -> BatchFunction:
+        """The free variables, then the deterministics, in the model's own units."""
+        return self._batch(self._unknowns, self._data, self._given_values(self._free + self._deterministics))
+
+    @cached_property
+    def unconstrain(self) -> BatchFunction:
+        natural = {rv: rv.type() for rv in self._free}
+        outputs = clone_replace(list(map(self._unconstrained, self._free)), natural)
+        return self._batch(list(natural.values()), self._data, outputs)
+
+    @cached_property
+    def draw_prior(self) -> BatchFunction:
+        """Unconstrained draws. A flat prior is stood in for by draws of widely varying size."""
+        stand_ins = {}
+        for rv in self._free:
+            if isinstance(rv.owner.op, FlatRV | HalfFlatRV):
+                size = rv.owner.op.size_param(rv.owner)
+                family = pm.Normal if isinstance(rv.owner.op, FlatRV) else pm.HalfNormal
+                wide = family.dist(sigma=pm.LogNormal.dist(0, 3, size=size))
+                stand_ins[rv] = rv.type.filter_variable(wide)
+        return self._batch(
+            [], self._data, clone_replace(list(map(self._unconstrained, self._free)), stand_ins)
+        )
+
+    @cached_property
+    def simulate(self) -> BatchFunction:
+        """New observations, given the unknowns."""
+        free_values = dict(zip(self._free, self._unknowns, strict=True))
+        outputs = replace_rvs_by_values(
+            self._observed, rvs_to_values=free_values, rvs_to_transforms=self._transforms
+        )
+        return self._batch(self._unknowns, self._data, outputs)
+
+    @cached_property
+    def log_likelihood(self) -> BatchFunction:
+        """Pointwise, for each observed variable. The observations vary with the draw too."""
+        return self._batch(self._unknowns + self._observations, self._shared, self._terms[len(self._free) :])
+
+    @cached_property
+    def top_log_prior(self) -> BatchFunction:
+        """The log-density, without Jacobians, of the priors that depend on no other unknown."""
+        top = [rv for rv in self._free if not set(ancestors(rv.owner.inputs)).intersection(self._free)]
+        return self._batch(self._unknowns, self._data, [sum(t.sum() for t in self._log_terms(top, False))])
+
+    @cached_property
+    def bounded_names(self) -> list[str]:
+        """Variables whose prior was given explicit ends, unlike a scale, which is positive by nature."""
+        return [rv.name for rv in self._free if isinstance(self._transforms[rv], IntervalTransform)]
+
+    @cached_property
+    def bounds(self) -> BatchFunction:
+        """The lower, then the upper end of each of `bounded_names`."""
+        ends = [
+            pt.broadcast_to(end, rv.shape).astype("float64")
+            for rv in self._free
+            if rv.name in self.bounded_names
+            for end in self._transforms[rv].get_a_and_b(rv.owner.inputs)[:2]
+        ]
+        return self._batch(self._unknowns, self._data, self._given_values(ends))
+
+    @cached_property
+    def _terms(self) -> list[Any]:
+        return self._log_terms(self._free + self._observed, jacobian=True)
+
+    @cached_property
+    def _log_density(self) -> Any:
+        terms = self._terms + self._given_values(self._potentials)
+        return pt.add(*(term.sum() for term in terms), np.float64(0))
+
+    @cached_property
+    def _stable_log_density(self) -> Any:
+        return rewrite_graph(self._on_slots([self._log_density])[0], include=["canonicalize", "stabilize"])
+
+    def _log_terms(self, variables: Sequence[Any], jacobian: bool) -> list[Any]:
+        return transformed_conditional_logp(
+            variables, rvs_to_values=self._values, rvs_to_transforms=self._transforms, jacobian=jacobian
+        )
+
+    def _given_values(self, graphs: Sequence[Any]) -> list[Any]:
+        return replace_rvs_by_values(graphs, rvs_to_values=self._values, rvs_to_transforms=self._transforms)
+
+    def _unconstrained(self, rv: Any) -> Any:
+        transform = self._transforms[rv]
+        return rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+
+    def _on_slots(self, graphs: Sequence[Any]) -> list[Any]:
+        return clone_replace(list(graphs), self._slots)
+
+    def _batch(self, varying: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> BatchFunction:
+        return BatchFunction(varying, fixed, self._on_slots(outputs))
+
+    def _kernel(self, outputs: Sequence[Any]) -> Kernel:
+        outputs = rewrite_graph(list(outputs), include=["canonicalize", INVALID_IS_IMPOSSIBLE], clone=True)
+        return Kernel(self._unknowns, self._data, outputs)

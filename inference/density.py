@@ -1,0 +1,193 @@
+"""A model's compiled program together with one data set."""
+
+from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.compile import SharedVariable
+from pytensor.graph.basic import Constant
+
+from retrodict.inference.compiler.kernel import BoundKernel, Shape
+from retrodict.inference.compiler.program import program_for
+from retrodict.inference.compiler.structure import structure_of
+from retrodict.inference.native.target import Target
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
+
+MAX_UNKNOWNS = 2000
+# Draws are processed in chunks, so that no intermediate array is much larger than this.
+_CHUNK_ELEMENTS = 2_000_000
+
+
+class Density:
+    """A posterior density on unconstrained points, (count, size), and the ways into and out of that space."""
+
+    def __init__(self, model: pm.Model) -> None:
+        _refuse_unsupported(model)
+        structure = structure_of(model)
+        self.model = model
+        self.program = program_for(model, structure)
+        self.free_names = [rv.name for rv in model.free_RVs]
+        self.variable_names = self.free_names + [variable.name for variable in model.deterministics]
+        self.observed = {rv.name: _value_of(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+        self.shared = [(variable.name, variable.get_value(borrow=True)) for variable in structure.shared]
+        self.why_prior_is_unknown = self.program.why_prior_is_unknown
+        self._constants = structure.constants
+        self._fallback_point: list[Array] | None = None
+        self.shapes: list[Shape] = [draws.shape[1:] for draws in self._first_prior_draw()]
+        self.size = sum(map(prod, self.shapes))
+        if self.size > MAX_UNKNOWNS:
+            raise InputError(f"The model has {self.size:,} unknowns; the limit is {MAX_UNKNOWNS:,}.")
+
+    def with_data(self, values: Mapping[str, Any]) -> "Density":
+        """The same density with other values, of the same shapes, for observed variables or `pm.Data`."""
+        current = dict(self.shared) | self.observed
+        replaced = {}
+        for name, value in values.items():
+            if name not in current:
+                raise unknown_name("observed variable or data", name, filter(None, current))
+            replaced[name] = np.asarray(value, dtype=current[name].dtype)
+            if replaced[name].shape != current[name].shape:
+                raise InputError(f"{name!r} has shape {current[name].shape}, not {replaced[name].shape}.")
+        other = copy(self)
+        for bound_to_old_data in ("_value_kernel", "_gradient_kernel"):
+            other.__dict__.pop(bound_to_old_data, None)
+        other.observed = {name: replaced.get(name, value) for name, value in self.observed.items()}
+        other.shared = [(name, replaced.get(name, value)) for name, value in self.shared]
+        return other
+
+    def target(self, gradient: bool = True) -> Target:
+        """Valid while this density lives. Without `gradient`, that kernel is not compiled."""
+        kernel = self._gradient_kernel if gradient else None
+        steps = np.full(self.size, 1e-6)
+        return Target(*self._value_kernel.addresses, *(kernel.addresses if kernel else (0, 0)), steps)
+
+    @property
+    def chunk_size(self) -> int:
+        return max(1, _CHUNK_ELEMENTS // max(1, sum(values.size for values in self.observed.values())))
+
+    def log_density(self, points: Array) -> Array:
+        """Evaluated without the kernels, which need not be compiled for this."""
+        return self._map(self.program.log_density, points)[0]
+
+    def top_log_prior(self, points: Array) -> Array:
+        return self._map(self.program.top_log_prior, points)[0]
+
+    def constrain(self, points: Array) -> dict[str, Array]:
+        return dict(zip(self.variable_names, self._map(self.program.constrain, points), strict=True))
+
+    def unconstrain(self, draws: Mapping[str, Array]) -> Array:
+        values = [np.asarray(draws[name], dtype=float) for name in self.free_names]
+        return _join(self.program.unconstrain(len(values[0]), values, self._data))
+
+    def bounds(self, points: Array) -> dict[str, tuple[Array, Array]]:
+        names = self.program.bounded_names
+        ends = self._map(self.program.bounds, points) if names else []
+        return {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(names)}
+
+    def draw_prior(self, count: int, rng: np.random.Generator) -> Array:
+        """Prior draws or, when `why_prior_is_unknown`, merely dispersed points. All are finite."""
+        if self._fallback_point is None:
+            points = _join(self.program.draw_prior(count, [], self._data, rng))
+        else:
+            points = _join(self._fallback_point) + rng.normal(0, rng.lognormal(0, 2, (count, self.size)))
+        missing = ~np.isfinite(points)
+        points[missing] = rng.normal(0, 2, missing.sum())
+        return points
+
+    def initial_point(self) -> Array | None:
+        """PyMC's starting point, if the user has chosen any part of it."""
+        if all(value is None for value in self.model.rvs_to_initial_values.values()):
+            return None
+        return _join(self._pymc_initial_point())[0]
+
+    def simulate(self, points: Array, rng: np.random.Generator) -> dict[str, Array]:
+        simulated = self.program.simulate(len(points), self._split(points), self._data, rng)
+        return dict(zip(self.observed, simulated, strict=True))
+
+    def log_likelihood(self, points: Array, observed: Mapping[str, Array] | None = None) -> dict[str, Array]:
+        """Pointwise terms, (count, terms), of the real observations or of one simulated set for each point."""
+        return {
+            name: term.reshape(len(points), -1) for name, term in self._likelihood(points, observed).items()
+        }
+
+    def likelihood_shapes(self) -> dict[str, Shape]:
+        terms = self._likelihood(self.draw_prior(1, np.random.default_rng(0)), None)
+        return {name: term.shape[1:] for name, term in terms.items()}
+
+    def all_data(self) -> list[np.ndarray]:
+        """The observations, the shared data, and the arrays written into the model as constants."""
+        return self._data + self._constants
+
+    def _likelihood(self, points: Array, observed: Mapping[str, Array] | None) -> dict[str, Array]:
+        sets = [
+            np.broadcast_to(real, (len(points), *real.shape))
+            if observed is None
+            else observed[name].astype(real.dtype)
+            for name, real in self.observed.items()
+        ]
+        terms = self.program.log_likelihood(
+            len(points), self._split(points) + sets, [v for _, v in self.shared]
+        )
+        return dict(zip(self.observed, terms, strict=True))
+
+    @property
+    def _data(self) -> list[np.ndarray]:
+        return [*self.observed.values(), *(value for _, value in self.shared)]
+
+    @cached_property
+    def _value_kernel(self) -> BoundKernel:
+        return self.program.value_kernel.bind(self.shapes, self._data)
+
+    @cached_property
+    def _gradient_kernel(self) -> BoundKernel | None:
+        kernel = self.program.gradient_kernel
+        return kernel.bind(self.shapes, self._data) if kernel else None
+
+    def _first_prior_draw(self) -> list[Array]:
+        try:
+            return self.program.draw_prior(1, [], self._data, np.random.default_rng(0))
+        except NotImplementedError:
+            self.why_prior_is_unknown = "one of the priors has no way to draw from it"
+            self._fallback_point = self._pymc_initial_point()
+            return self._fallback_point
+
+    def _pymc_initial_point(self) -> list[Array]:
+        point = self.model.initial_point(random_seed=0)
+        return [point[self.model.rvs_to_values[rv].name][None] for rv in self.model.free_RVs]
+
+    def _split(self, points: Array) -> list[Array]:
+        parts = np.split(points, np.cumsum([prod(shape) for shape in self.shapes])[:-1], axis=1)
+        return [part.reshape(len(points), *shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    def _map(self, function: Any, points: Array) -> list[Array]:
+        chunks = [points[start : start + self.chunk_size] for start in range(0, len(points), self.chunk_size)]
+        results = [function(len(chunk), self._split(chunk), self._data) for chunk in chunks]
+        return [np.concatenate(column) for column in zip(*results, strict=True)]
+
+
+def _join(parts: list[Array]) -> Array:
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+
+def _value_of(variable: Any) -> np.ndarray:
+    if isinstance(variable, SharedVariable):
+        return variable.get_value(borrow=True)
+    return variable.data if isinstance(variable, Constant) else variable.eval(mode="FAST_COMPILE")
+
+
+def _refuse_unsupported(model: pm.Model) -> None:
+    if not model.free_RVs:
+        raise InputError("The model has no unknowns: every variable in it is observed or fixed.")
+    for rv in model.free_RVs:
+        if not rv.dtype.startswith("float"):
+            raise InputError(
+                f"{rv.name!r} is a discrete unknown, and retrodict samples continuous ones only. "
+                "Sum it out of the model, for instance with pm.Mixture."
+            )
+        if rv.dtype != "float64":
+            raise InputError(f"{rv.name!r} is {rv.dtype}; retrodict needs float64 (PyTensor's floatX).")

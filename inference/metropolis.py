@@ -1,0 +1,97 @@
+"""Metropolis-Hastings. The same source runs compiled, on a model's density, and as Python, on any function."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from retrodict.inference.native.atlas import EXTRA_FREEDOM, Atlas, chart_claim, multiply, pick
+from retrodict.inference.native.cache import compiled, helper
+from retrodict.inference.native.target import Target, log_density
+from retrodict.models.inputs import Array
+
+
+@helper
+def run_chain(
+    density: Any,
+    model: Any,
+    propose: Any,
+    proposal: Any,
+    x: Array,
+    draws: Array,
+    values: Array,
+    thin: int,
+    rng: Any,
+) -> int:
+    """Move `x` on in place, storing every `thin`-th state and its log-density. Returns the moves accepted.
+
+    `propose` fills in a candidate and returns the Hastings term, log q(x | candidate) - log q(candidate | x).
+    """
+    candidate = np.empty(x.size)
+    current = density(model, x)
+    accepted = 0
+    for row in range(len(draws)):
+        for _ in range(thin):
+            log_hastings = propose(proposal, x, candidate, rng)
+            proposed = density(model, candidate)
+            # Minus an exponential is the log of a uniform. A NaN compares false, and so is rejected.
+            if -rng.standard_exponential() < proposed - current + log_hastings:
+                for i in range(x.size):
+                    x[i] = candidate[i]
+                current = proposed
+                accepted += 1
+        for i in range(x.size):
+            draws[row, i] = x[i]
+        values[row] = current
+    return accepted
+
+
+class WalkOrJump(NamedTuple):
+    """A Gaussian step shaped like a chart of `walk` or, a `jump_share` of the time, a fresh draw from `jump`."""
+
+    walk: Atlas
+    step: float
+    jump: Atlas
+    jump_share: float
+    work: Array  # (2, size), so one proposal serves one thread
+
+
+@helper
+def walk_or_jump(proposal: WalkOrJump, x: Array, candidate: Array, rng: Any) -> float:
+    if proposal.jump_share > 0 and rng.random() < proposal.jump_share:
+        freedom = x.size + EXTRA_FREEDOM
+        chart = pick(proposal.jump.weights, rng.random())
+        spread = np.sqrt(freedom / rng.chisquare(freedom))
+        _scatter(proposal.jump, chart, proposal.jump.centres[chart], spread, candidate, proposal.work[0], rng)
+        return _log_jump_density(proposal, x) - _log_jump_density(proposal, candidate)
+    # The chart is picked without looking at x, which keeps the walk symmetric.
+    chart = pick(proposal.walk.weights, rng.random()) if proposal.walk.weights.size > 1 else 0
+    _scatter(proposal.walk, chart, x, proposal.step, candidate, proposal.work[0], rng)
+    return 0.0
+
+
+@helper
+def _scatter(
+    atlas: Atlas, chart: int, centre: Array, spread: float, out: Array, noise: Array, rng: Any
+) -> None:
+    for i in range(out.size):
+        noise[i] = spread * rng.standard_normal()
+    multiply(atlas.factors, chart, atlas.diagonal, noise, out)
+    for i in range(out.size):
+        out[i] += centre[i]
+
+
+@helper
+def _log_jump_density(proposal: WalkOrJump, x: Array) -> float:
+    total = -np.inf
+    for chart in range(proposal.jump.weights.size):
+        total = np.logaddexp(
+            total, chart_claim(proposal.jump, chart, x, proposal.work[0], proposal.work[1])[0]
+        )
+    return total
+
+
+@compiled
+def run_compiled_chain(
+    target: Target, proposal: WalkOrJump, x: Array, draws: Array, values: Array, thin: int, rng: Any
+) -> int:
+    return run_chain(log_density, target, walk_or_jump, proposal, x, draws, values, thin, rng)

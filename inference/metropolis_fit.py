@@ -1,0 +1,80 @@
+"""Four self-tuning Metropolis chains. They start from the mode search and never see another sampler's draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrodict.inference.adaptation import correlation_time, refit, step_factor
+from retrodict.inference.charts import dispersed_starts, make_atlas
+from retrodict.inference.metropolis import WalkOrJump, run_compiled_chain
+from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.proposals import best_acceptance, best_step
+from retrodict.inference.run import CHAINS, Run, Task
+from retrodict.inference.search import MAX_MODES, Search
+from retrodict.models.inputs import Array
+
+_STAGE_DRAWS = 400
+_EXPLORING_SHARE = 0.05
+
+
+def sample_metropolis(task: Task) -> Run:
+    """Burn in by stages until the chains mix, then thin so that each stored draw is about half independent."""
+    size, budget = task.atlas.centres.shape[1], task.effort.evaluations // CHAINS
+    chains = _Chains(
+        task, dispersed_starts(task.target, task.atlas, CHAINS, task.rng), task.rng.spawn(CHAINS)
+    )
+    atlas, step, jump_share, thin = task.atlas, best_step(size), 0.5, 1
+    for stage in range(12):
+        task.workers.show("Tuning Metropolis")
+        acceptance = chains.advance(atlas, step, 0.0, _STAGE_DRAWS // 4, thin)[2]
+        step *= step_factor(acceptance, best_acceptance(size))
+        draws, _, overall = chains.advance(atlas, step, jump_share, _STAGE_DRAWS, thin)
+        jump_acceptance = (overall - (1 - jump_share) * best_acceptance(size)) / jump_share
+        jump_share = 0.8 if jump_acceptance > 0.3 else 0.3
+        atlas = refit(atlas, draws[:, _STAGE_DRAWS // 4 :])
+        slowness = correlation_time(draws[:, _STAGE_DRAWS // 4 :])
+        wanted = max(1, round(thin * slowness / 2))
+        if (stage and slowness < 8) or chains.steps > budget / 4:
+            break
+        thin = min(wanted, 3 * thin)
+    task.workers.show("Sampling with Metropolis")
+    thin = max(1, min(max(wanted, task.effort.min_thin), (budget - chains.steps) // task.effort.draws))
+    points, values, acceptance = chains.advance(atlas, step, jump_share, task.effort.draws, thin)
+    stats = {"lp": values, "acceptance_rate": np.full(values.shape, acceptance)}
+    return Run("metropolis", points, stats, CHAINS * chains.steps)
+
+
+@dataclass
+class _Chains:
+    task: Task
+    states: Array
+    generators: list[np.random.Generator]
+    steps: int = 0
+
+    def advance(
+        self, atlas: Atlas, step: float, jump_share: float, count: int, thin: int
+    ) -> tuple[Array, Array, float]:
+        size = self.states.shape[1]
+        jump = _with_explorers(atlas, self.task.search) if jump_share else atlas
+        draws, values = np.empty((CHAINS, count, size)), np.empty((CHAINS, count))
+
+        def run(chain: int) -> int:
+            proposal = WalkOrJump(atlas, step, jump, jump_share, np.empty((2, size)))
+            x = self.states[chain].copy()  # its own cache line
+            rng = self.generators[chain]
+            return run_compiled_chain(self.task.target, proposal, x, draws[chain], values[chain], thin, rng)
+
+        accepted = sum(self.task.workers.map(run, range(CHAINS)))
+        self.states, self.steps = draws[:, -1].copy(), self.steps + count * thin
+        return draws, values, accepted / (CHAINS * count * thin)
+
+
+def _with_explorers(atlas: Atlas, search: Search) -> Atlas:
+    """Add jumps to the prior at large and to the peaks judged too light, in case the search misjudged them."""
+    light = search.peaks[len(search.atlas.weights) : MAX_MODES][:8]
+    centres = [*atlas.centres, *search.prior.centres, *(peak.centre for peak in light)]
+    factors = [*atlas.factors, *search.prior.factors, *(peak.factor for peak in light)]
+    known = 0.8 * atlas.weights + 0.2 / len(atlas.weights)
+    return make_atlas(
+        [*known, *np.full(1 + len(light), _EXPLORING_SHARE / (1 + len(light)))], centres, factors
+    )

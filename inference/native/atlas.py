@@ -1,0 +1,76 @@
+"""An atlas: one affine chart, x = centre + factor @ z, for each region that holds posterior mass.
+
+In a chart's own coordinates z, its region looks like a standard normal, whatever the model's units and offsets.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from retrodict.inference.native.cache import helper
+from retrodict.models.inputs import Array
+
+# Charts have Student-t tails with this many degrees of freedom more than there are dimensions.
+EXTRA_FREEDOM = 6.0
+
+
+class Atlas(NamedTuple):
+    weights: Array  # (charts,), summing to one
+    centres: Array  # (charts, size)
+    factors: Array  # (charts, size, size)
+    inverses: Array
+    log_volumes: Array  # log |det factor|
+    diagonal: bool
+
+
+@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True)
+def multiply(matrices: Array, chart: int, diagonal: bool, vector: Array, out: Array) -> None:
+    """out = matrices[chart] @ vector"""
+    for i in range(vector.size):
+        if diagonal:
+            out[i] = matrices[chart, i, i] * vector[i]
+        else:
+            total = 0.0
+            for j in range(vector.size):
+                total += matrices[chart, i, j] * vector[j]
+            out[i] = total
+
+
+@helper
+def add_transposed(
+    matrices: Array, chart: int, diagonal: bool, vector: Array, times: float, out: Array
+) -> None:
+    """out += times * matrices[chart].T @ vector"""
+    for i in range(vector.size):
+        weight = times * vector[i]
+        if diagonal:
+            out[i] += weight * matrices[chart, i, i]
+        else:
+            for j in range(vector.size):
+                out[j] += weight * matrices[chart, i, j]
+
+
+@helper
+def chart_claim(atlas: Atlas, chart: int, x: Array, offset: Array, z: Array) -> tuple[float, float]:
+    """The log of a chart's weighted Student-t density at x, and its slope in z over z. Fills `z`."""
+    for i in range(x.size):
+        offset[i] = x[i] - atlas.centres[chart, i]
+    multiply(atlas.inverses, chart, atlas.diagonal, offset, z)
+    squares = 0.0
+    for i in range(x.size):
+        squares += z[i] * z[i]
+    freedom = x.size + EXTRA_FREEDOM
+    log_height = np.log(atlas.weights[chart]) - atlas.log_volumes[chart]
+    power = freedom + x.size
+    return log_height - power / 2 * np.log1p(squares / freedom), -power / (freedom + squares)
+
+
+@helper
+def pick(weights: Array, uniform: float) -> int:
+    """An index drawn in proportion to `weights`, which sum to one."""
+    for index in range(weights.size - 1):
+        uniform -= weights[index]
+        if uniform < 0:
+            return index
+    return weights.size - 1

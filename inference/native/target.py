@@ -1,0 +1,95 @@
+"""A log-density behind a C function pointer.
+
+Samplers know a model only through its `Target`, so each sampler is compiled once and serves every model.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from retrodict.inference.native.cache import compiled, helper
+from retrodict.models.inputs import Array
+
+# (point, data table, gradient to fill), all as addresses; returns the log-density.
+KERNEL_SIGNATURE = types.float64(types.int64, types.int64, types.int64)
+
+
+class Target(NamedTuple):
+    """Addresses of a model's kernels and their data. Whoever made them must outlive the target.
+
+    A model without a gradient has `gradient_kernel` 0, and central differences of size `steps` stand in.
+    """
+
+    value_kernel: int
+    value_data: int
+    gradient_kernel: int
+    gradient_data: int
+    steps: Array
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(address), generate
+
+
+@intrinsic
+def _call_kernel(typing_context: Any, kernel: Any, point: Any, data: Any, gradient: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        function_type = ir.FunctionType(ir.DoubleType(), [ir.IntType(64)] * 3)
+        return builder.call(builder.inttoptr(arguments[0], function_type.as_pointer()), arguments[1:])
+
+    return types.float64(types.int64, types.int64, types.int64, types.int64), generate
+
+
+@helper
+def log_density(target: Target, x: Array) -> float:
+    """`x` must be contiguous."""
+    return _call_kernel(target.value_kernel, x.ctypes.data, target.value_data, 0)
+
+
+@helper
+def log_density_and_gradient(target: Target, x: Array, gradient: Array) -> float:
+    if target.gradient_kernel:
+        return _call_kernel(target.gradient_kernel, x.ctypes.data, target.gradient_data, gradient.ctypes.data)
+    for i in range(x.size):
+        centre = x[i]
+        step = max(target.steps[i], 1e-14 * abs(centre))
+        x[i] = centre + step
+        above = log_density(target, x)
+        x[i] = centre - step
+        gradient[i] = (above - log_density(target, x)) / ((centre + step) - x[i])
+        x[i] = centre
+    return log_density(target, x)
+
+
+@compiled
+def _log_densities(target: Target, points: Array, values: Array) -> None:
+    for i in range(len(points)):
+        values[i] = log_density(target, points[i])
+
+
+@compiled
+def _gradients(target: Target, points: Array, values: Array, gradients: Array) -> None:
+    for i in range(len(points)):
+        values[i] = log_density_and_gradient(target, points[i], gradients[i])
+
+
+def log_densities(target: Target, points: Array) -> Array:
+    """The log-density at each row, with -inf where it is not a number."""
+    values = np.empty(len(points))
+    _log_densities(target, np.array(points, order="C"), values)
+    return np.where(values < np.inf, values, -np.inf)
+
+
+def gradients(target: Target, points: Array) -> tuple[Array, Array]:
+    """The log-density and its gradient at each row."""
+    values, slopes = np.empty(len(points)), np.full(points.shape, np.nan)
+    _gradients(target, np.array(points, order="C"), values, slopes)
+    return values, slopes

@@ -1,0 +1,164 @@
+"""NUTS, by nutpie, on the folded density."""
+
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import nutpie
+import pyarrow
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from retrodict.inference.charts import DISPERSION, unfold
+from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.native.cache import c_callback, source_key
+from retrodict.inference.native.fold import folded, workspace
+from retrodict.inference.native.target import Target, log_densities, pointer
+from retrodict.inference.run import CHAINS, Run, Task
+from retrodict.inference.search import NoStartError
+
+# nutpie ends a trajectory on any positive code, calls it a divergence, and quotes the code in its message.
+_NOT_A_NUMBER = 3
+_ZERO_DENSITY = 4
+_STATS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+def sample_nuts(task: Task) -> Run:
+    effort = task.effort
+    draws, stats = _run_nutpie(task).get_arrow_trace()
+
+    def column(batches: Any, name: str) -> list[Any]:
+        return [pyarrow.array(batch.column(name)) for batch in batches]
+
+    def kept(name: str) -> np.ndarray:
+        return np.stack([c[effort.tune :].to_numpy(zero_copy_only=False) for c in column(stats, name)])
+
+    size = task.atlas.centres.shape[1]
+    z = np.stack([c[effort.tune :].flatten().to_numpy().reshape(-1, size) for c in column(draws, "z")])
+    points = np.stack(
+        task.workers.map(
+            lambda chain: unfold(task.target, task.atlas, *chain), zip(z, task.rng.spawn(CHAINS), strict=True)
+        )
+    )
+    sample_stats = {ours: kept(theirs) for theirs, ours in _STATS.items()}
+    # A trajectory that meets a wall of zero density is stopped there. That is correct, and no integration error.
+    at_wall = np.zeros_like(diverging := sample_stats["diverging"])
+    if diverging.any():
+        at_wall[diverging] = [
+            f"code: {_ZERO_DENSITY}" in text for text in kept("divergence_message")[diverging]
+        ]
+    sample_stats |= {"diverging": diverging & ~at_wall, "hit_wall": at_wall}
+    if len(task.atlas.weights) == 1:
+        sample_stats["lp"] = kept("logp")
+    else:
+        sample_stats["lp"] = np.stack(
+            task.workers.map(lambda chain: log_densities(task.target, chain), points)
+        )
+    steps = sum(int(c.to_numpy().sum()) for c in column(stats, "n_steps"))
+    return Run("nuts", points, sample_stats, steps * len(task.atlas.weights))
+
+
+def _run_nutpie(task: Task) -> Any:
+    effort = task.effort
+    total = CHAINS * (effort.tune + effort.draws)
+
+    def report(chains: Any) -> None:
+        task.workers.show("Sampling with NUTS", sum(chain.finished_draws for chain in chains) / total)
+
+    # In its blocking form nutpie swallows Ctrl-C and returns a partial trace.
+    sampler = nutpie.sample(
+        _as_nutpie_model(task.target, task.atlas),
+        draws=effort.draws,
+        tune=effort.tune,
+        chains=CHAINS,
+        cores=min(CHAINS, task.workers.cores),
+        seed=int(task.rng.integers(2**63)),
+        target_accept=effort.target_accept,
+        maxdepth=effort.max_depth,
+        progress_bar=False,
+        progress_callback=report if task.workers.bar else None,
+        return_raw_trace=True,
+        blocking=False,
+    )
+    try:
+        return sampler.wait()
+    except RuntimeError as error:
+        raise NoStartError(f"NUTS stopped: {str(error).splitlines()[0]}") from error
+    except KeyboardInterrupt:
+        sampler.cancel()
+        raise
+
+
+def _as_nutpie_model(target: Target, atlas: Atlas) -> Any:
+    charts, size = atlas.centres.shape
+    arrays = [target.steps, *atlas[:5]]
+    table = np.array([*target[:4], charts, atlas.diagonal, *(a.ctypes.data for a in arrays)], dtype=np.int64)
+
+    def start(seed: int) -> np.ndarray:
+        # Some starts are narrow, so that nutpie's retries succeed where most of the space is impossible.
+        rng = np.random.default_rng(seed)
+        return rng.normal(0, DISPERSION if rng.random() < 0.95 else 0.1, size)
+
+    density_callback, copy_callback = _callbacks()
+    return CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=density_callback,
+        compiled_expand_func=copy_callback,
+        initial_point_func=start,
+        shared_data={},
+        shared_var_keys={},
+        user_data=table,
+        n_expanded=size,
+        shape_info=(["z"], [slice(0, size)], [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"z": (size,)},
+        _coords={},
+    )
+
+
+@cache
+def _callbacks() -> tuple[Any, Any]:
+    integer, doubles, address = numba.int64, numba.types.CPointer(numba.float64), numba.types.voidptr
+    key = source_key(__file__)
+    return (
+        c_callback(_density, integer(integer, doubles, doubles, doubles, address), key),
+        c_callback(_copy, integer(integer, integer, doubles, doubles, address), key),
+    )
+
+
+def _density(size: int, z: Any, gradient: Any, value: Any, user_data: Any) -> int:
+    table = numba.carray(user_data, 12, np.int64)
+    charts = table[4]
+    target = Target(table[0], table[1], table[2], table[3], numba.carray(pointer(table[6]), size, np.float64))
+    atlas = Atlas(
+        numba.carray(pointer(table[7]), charts, np.float64),
+        numba.carray(pointer(table[8]), (charts, size), np.float64),
+        numba.carray(pointer(table[9]), (charts, size, size), np.float64),
+        numba.carray(pointer(table[10]), (charts, size, size), np.float64),
+        numba.carray(pointer(table[11]), charts, np.float64),
+        table[5] != 0,
+    )
+    total = value[0] = folded(
+        target, atlas, numba.carray(z, size), numba.carray(gradient, size), workspace(atlas)
+    )
+    if total == -np.inf:
+        return _ZERO_DENSITY
+    for i in range(size):
+        total += gradient[i]
+    return 0 if np.isfinite(total) else _NOT_A_NUMBER
+
+
+def _copy(size: int, expanded_size: int, z: Any, out: Any, user_data: Any) -> int:
+    for i in range(size):
+        out[i] = z[i]
+    return 0

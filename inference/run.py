@@ -1,0 +1,49 @@
+"""What every sampler is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.native.target import Target
+from retrodict.inference.search import Search
+from retrodict.inference.workers import Workers
+from retrodict.models.inputs import Array
+
+CHAINS = 4
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Draws and tuning steps are for each chain. `evaluations` caps the samplers that choose their own length."""
+
+    draws: int = 1000
+    tune: int = 300
+    target_accept: float = 0.8
+    max_depth: int = 10
+    min_thin: int = 1
+    evaluations: int = 2_000_000
+
+
+@dataclass(frozen=True)
+class Task:
+    target: Target
+    search: Search
+    atlas: Atlas
+    effort: Effort
+    rng: np.random.Generator
+    workers: Workers
+
+
+@dataclass(frozen=True)
+class Run:
+    """Unconstrained draws (chains, draws, size), and per-draw statistics under ArviZ's names, "lp" among them."""
+
+    method: str
+    points: Array
+    stats: dict[str, np.ndarray]
+    evaluations: int
+
+
+type Sampler = Callable[[Task], Run]

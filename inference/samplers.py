@@ -1,0 +1,9 @@
+"""The samplers by name, in the order in which they are tried as a cross-check."""
+
+from retrodict.inference.hmc import sample_hmc
+from retrodict.inference.metropolis_fit import sample_metropolis
+from retrodict.inference.nuts import sample_nuts
+from retrodict.inference.run import Sampler
+
+SAMPLERS: dict[str, Sampler] = {"metropolis": sample_metropolis, "hmc": sample_hmc, "nuts": sample_nuts}
+DISPLAY_NAMES = {"metropolis": "Metropolis", "hmc": "HMC", "nuts": "NUTS"}

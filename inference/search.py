@@ -1,0 +1,216 @@
+"""Look for the posterior's modes from many dispersed starts."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import softmax
+
+from retrodict.inference.charts import make_atlas, single_chart
+from retrodict.inference.climb import climb
+from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.native.target import Target, log_densities
+from retrodict.inference.peak import Peak, measure_peak
+from retrodict.inference.workers import Workers
+from retrodict.models.inputs import Array
+
+MAX_MODES = 48
+# A mode with less than this share of the estimated mass is left to the cross-check's jumps.
+_SAMPLED_SHARE = 1e-5
+# Finding a mode with more than this share shows that the search was not yet complete.
+NOTABLE_SHARE = 1e-3
+_PEAKS_PER_ROUND = 100
+
+
+@dataclass(frozen=True)
+class SearchBudget:
+    """In gradient evaluations, so that a seed gives the same search on any machine."""
+
+    usual: int = 6_000
+    most: int = 4_000_000
+
+
+@dataclass(frozen=True)
+class Search:
+    """What was found, heaviest first, and how hard the search looked."""
+
+    peaks: list[Peak]
+    prior: Atlas
+    prior_starts: int
+    climbs: int
+    settled: bool
+
+    @property
+    def weights(self) -> Array:
+        """Laplace estimates. They guide the samplers and do not decide the answer."""
+        return _weights(self.peaks)
+
+    @property
+    def atlas(self) -> Atlas:
+        """The modes to sample or, where the density has no peak, the prior's extent."""
+        if not self.peaks:
+            return self.prior
+        kept = self.peaks[: min(MAX_MODES, int((self.weights > _SAMPLED_SHARE).sum()))]
+        return make_atlas(_weights(kept), [peak.centre for peak in kept], [peak.factor for peak in kept])
+
+
+class NoStartError(Exception):
+    """No point was found from which a sampler could move."""
+
+
+def find_modes(
+    target: Target,
+    prior: Array,
+    chosen_start: Array | None,
+    budget: SearchBudget,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Search:
+    """Climb from the points `prior` (count, size), then from reflections and mutations of what is found."""
+    explorer = _Explorer(target, prior, rng, workers)
+    heights = log_densities(explorer.target, prior)
+    few = 32 if prior.shape[1] <= 50 else 6
+    highest = prior[np.argsort(-heights)[: few // 2]]
+    explorer.climb_from(highest if chosen_start is None else np.vstack([chosen_start, highest]))
+    explorer.climb_from_prior(few)
+    each = explorer.evaluations / explorer.climbs
+    explorer.climb_from_prior(min(int((budget.usual - explorer.evaluations) / each), len(prior) - few))
+    if not explorer.summits:
+        where = "density" if not np.isfinite(heights).any() else "gradient"
+        raise NoStartError(
+            f"the model's {where} is zero, infinite or NaN at every one of the starting points tried"
+        )
+    explorer.climb_from_mirrors()
+    while explorer.is_rugged and not explorer.is_saturated and explorer.evaluations < budget.most:
+        affordable = (budget.most - explorer.evaluations) * explorer.climbs // explorer.evaluations
+        count = max(few, min(explorer.climbs, affordable) // 2)
+        explorer.climb_from_prior(count)
+        explorer.climb_from_mutations(count)
+        explorer.climb_from_mirrors()
+    settled = not explorer.is_rugged or explorer.climbs >= 2 * explorer.last_discovery
+    return Search(explorer.peaks, explorer.prior_chart, explorer.prior_starts, explorer.climbs, settled)
+
+
+class _Explorer:
+    def __init__(self, target: Target, prior: Array, rng: np.random.Generator, workers: Workers) -> None:
+        low, centre, high = np.quantile(prior, [0.16, 0.5, 0.84], axis=0)
+        self.scale = np.where(high > low, (high - low) / 2, 1.0)
+        self.prior_chart = single_chart(centre, np.diag(self.scale))
+        self.target = target._replace(steps=1e-7 * self.scale)
+        self.prior, self.rng, self.workers = prior, rng, workers
+        self.peaks: list[Peak] = []
+        self.summits: list[float] = []
+        self.mirrored: set[int] = set()
+        self.climbs = self.prior_starts = self.evaluations = self.last_discovery = 0
+
+    @property
+    def is_rugged(self) -> bool:
+        """Climbs have ended at different peaks or heights, so that more of them may find more."""
+        return len(self.peaks) > 1 or (bool(self.peaks) and np.ptp(self.summits) > 1)
+
+    @property
+    def is_saturated(self) -> bool:
+        """Nothing notable is new in the last three quarters of the search, and the top was reached often."""
+        at_top = np.sum(np.array(self.summits) > self.peaks[0].log_density - 5)
+        return bool(self.climbs >= max(4 * self.last_discovery, 500) and at_top >= 20)
+
+    def climb_from_prior(self, count: int) -> None:
+        if count <= 0:
+            return
+        # Once the draws run out, their coordinates are recombined.
+        rows = self.prior_starts + np.arange(count)
+        starts = np.where(
+            (rows < len(self.prior))[:, None], self.prior[rows % len(self.prior)], self._mixed(count)
+        )
+        self.prior_starts += count
+        self.climb_from(starts)
+
+    def climb_from_mutations(self, count: int) -> None:
+        """Redraw part of a good peak. A model of several parts is often right in all but one."""
+        best = np.array([peak.centre for peak in self.peaks[:8]])
+        parents = best[self.rng.integers(len(best), size=count)]
+        rate = self.rng.uniform(0.1, 0.6, (count, 1))
+        self.climb_from(np.where(self.rng.random(parents.shape) < rate, self._mixed(count), parents))
+
+    def climb_from_mirrors(self) -> None:
+        """Try the symmetries that measurements often leave: lost signs, and exchanged terms."""
+        while True:
+            notable = self.peaks[: min(MAX_MODES, int((_weights(self.peaks) > _SAMPLED_SHARE).sum()))]
+            pending = [peak for peak in notable if id(peak.centre) not in self.mirrored]
+            if not pending:
+                return
+            starts = []
+            for peak in pending:
+                self.mirrored.add(id(peak.centre))
+                images = _mirror_images(peak.centre)
+                images = images[np.linalg.norm((images - peak.centre) @ peak.inverse.T, axis=1) > 2]
+                starts.append(images[np.argsort(-log_densities(self.target, images))[:6]])
+            self.climb_from(np.vstack(starts))
+
+    def climb_from(self, starts: Array) -> None:
+        parts = np.array_split(starts, max(1, min(len(starts), 2 * self.workers.cores)))
+        results = self.workers.map(lambda part: climb(self.target, part, np.diag(self.scale)), parts)
+        ends, values = np.vstack([r[0] for r in results]), np.concatenate([r[1] for r in results])
+        self.climbs += len(starts)
+        self.evaluations += sum(r[2] for r in results)
+        order = np.argsort(-values)[: np.isfinite(values).sum()]
+        self.summits += values[order].tolist()
+        self._record(ends[order], values[order])
+
+    def _record(self, ends: Array, values: Array) -> None:
+        """Measure each end, highest first, that no known peak explains and that could hold mass."""
+        open_ends = np.ones(len(ends), dtype=bool)
+        for peak in self.peaks:
+            open_ends &= ~self._explained(peak, ends, values)
+        failures = 0
+        for _ in range(_PEAKS_PER_ROUND):
+            if self.peaks:
+                open_ends &= values + self.prior_chart.log_volumes[0] > self.peaks[0].log_mass - 15
+            if not open_ends.any() or failures > 10:
+                return
+            # After a failure, try from the bottom too: the necks of a funnel stand above its real peak.
+            row = np.flatnonzero(open_ends)[-(failures % 2)]
+            open_ends[row] = False
+            found = measure_peak(self.target, ends[row], float(values[row]), self.scale)
+            if found is None:
+                failures += 1
+                continue
+            open_ends &= ~self._explained(found, ends, values)
+            summit = found.centre[None], np.array([found.log_density])
+            if not any(self._explained(peak, *summit)[0] for peak in self.peaks):
+                self._add(found)
+
+    def _add(self, found: Peak) -> None:
+        if _weights([found, *self.peaks])[0] > NOTABLE_SHARE:
+            self.last_discovery = self.climbs
+        self.peaks = sorted([*self.peaks, found], key=lambda peak: -peak.log_mass)
+
+    def _explained(self, peak: Peak, ends: Array, values: Array) -> np.ndarray:
+        """Near the peak, no higher than it, and with no valley between."""
+        distance = np.linalg.norm((ends - peak.centre) @ peak.inverse.T, axis=1)
+        near = (distance < 2) & (values < peak.log_density + 0.5)
+        if (unsure := near & (distance > 0.01)).any():
+            near[unsure] = log_densities(self.target, (ends[unsure] + peak.centre) / 2) > values[unsure] - 1
+        return near
+
+    def _mixed(self, count: int) -> Array:
+        size = self.prior.shape[1]
+        return self.prior[self.rng.integers(len(self.prior), size=(count, size)), np.arange(size)]
+
+
+def _weights(peaks: list[Peak]) -> Array:
+    return softmax([peak.log_mass for peak in peaks]) if peaks else np.zeros(0)
+
+
+def _mirror_images(x: Array) -> Array:
+    """x with all signs, one sign or two signs changed, and with two runs of coordinates exchanged."""
+    size = len(x)
+    images = [-x, *(x * (1 - 2 * np.eye(size)))]
+    for first, second in combinations(range(size if size <= 20 else 0), 2):
+        images.append(x.copy())
+        images[-1][[first, second]] *= -1
+        for length in range(1, min(second - first, size - second, 4) + 1):
+            a, b = slice(first, first + length), slice(second, second + length)
+            images.append(x.copy())
+            images[-1][a], images[-1][b] = x[b], x[a]
+    return np.array(images)

@@ -1,0 +1,10 @@
+"""What is believed: PyMC declarations, their physics and their exact references."""
+
+from retrodict.models.forward.declaration import forward_model
+from retrodict.models.forward.noise import Noise
+from retrodict.models.marginal import Marginal
+from retrodict.models.problem import Problem
+from retrodict.models.regression.declaration import linear_regression
+from retrodict.models.wave.declaration import wave_source
+
+__all__ = ["Marginal", "Noise", "Problem", "forward_model", "linear_regression", "wave_source"]

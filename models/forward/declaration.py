@@ -1,0 +1,152 @@
+"""The user's forward model in PyMC."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from retrodict.models import inputs
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.forward.external import Predict, Simulator, require_shape
+from retrodict.models.forward.noise import NOISE_VARIABLE, Noise, register_prior
+from retrodict.models.forward.panels import prediction_tables
+from retrodict.models.forward.trial import try_out
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+
+_OBSERVED = "data"
+_TRIAL_DRAWS = 50
+
+
+def forward_model(
+    function: Callable[..., Any],
+    priors: Mapping[str, Any],
+    data: ArrayLike,
+    noise: Noise | ArrayLike | None = None,
+    *,
+    gradient: Callable[..., Mapping[str, ArrayLike]] | None = None,
+    kind: Literal["auto", "pytensor", "numpy"] = "auto",
+    x: ArrayLike | None = None,
+    truth: Mapping[str, ArrayLike] | None = None,
+    title: str = "Forward model",
+) -> Problem:
+    """data = function(**parameters) + noise.
+
+    Args:
+        function: Takes the parameters by name and returns a prediction of exactly the data's shape.
+        priors: For each parameter, an unnamed PyMC distribution such as `pm.Normal.dist(0, 1)`.
+        noise: A `Noise`, or a known Gaussian sd. By default a Gaussian sd, "sigma", is fitted.
+        gradient: For a NumPy function: takes the same parameters and returns, by name, derivatives of shape
+            data.shape + parameter.shape. It is checked. Without it, finite differences are used.
+        kind: "pytensor" traces the function once and differentiates it. "numpy" calls it with numbers.
+            "auto" traces it if that works and gives the same predictions.
+        x: Where the data were measured, for the report's figure.
+        truth: For synthetic data, the true parameters.
+    """
+    observed = inputs.finite_array("data", data)
+    noise = noise if isinstance(noise, Noise) else Noise(sd=noise)
+    if kind not in ("auto", "pytensor", "numpy"):
+        raise unknown_name("kind", kind, ["auto", "pytensor", "numpy"])
+    if gradient and kind == "pytensor":
+        raise InputError("A PyTensor function is differentiated automatically. Leave out gradient.")
+    _match_names(function, priors, noise)
+    sites = None if x is None else inputs.vector("x", x, len(np.atleast_1d(observed)), "measurement")
+
+    with pm.Model() as model:
+        parameters = {name: register_prior(name, prior) for name, prior in priors.items()}
+        draws = _trial_draws(parameters)
+        simulator = Simulator(function, gradient, {k: v.shape[1:] for k, v in draws.items()}, observed.shape)
+        flat_draws = np.hstack([values.reshape(_TRIAL_DRAWS, -1) for values in draws.values()])
+        prediction = None if gradient or kind == "numpy" else _trace(simulator, parameters, flat_draws, kind)
+        is_external = prediction is None
+        if is_external:
+            try_out(simulator, flat_draws)
+            prediction = Predict(simulator)(pt.concatenate([rv.ravel() for rv in parameters.values()]))
+        noise.observe(_OBSERVED, prediction, observed)
+    route = (
+        "its supplied gradient"
+        if gradient
+        else "finite differences"
+        if is_external
+        else "automatic gradients"
+    )
+    return Problem(
+        model,
+        title=title,
+        description=f"{observed.size:,} measurements, explained by a forward function with {route}. {noise.description}",
+        truth=truth or {},
+        tables=lambda posterior, _: prediction_tables(
+            prediction, parameters, observed, sites, noise, posterior
+        ),
+        faults=simulator.take_faults if is_external else None,
+        slow=is_external,
+    )
+
+
+def _match_names(function: Callable[..., Any], priors: Mapping[str, Any], noise: Noise) -> None:
+    arguments = inspect.signature(function).parameters
+    named = {name: a for name, a in arguments.items() if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL)}
+    if not any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values()):
+        for name in priors.keys() - named.keys():
+            raise unknown_name("parameter among the priors", name, named)
+    missing = [
+        name for name, argument in named.items() if name not in priors and argument.default is argument.empty
+    ]
+    if missing or not priors:
+        raise InputError(f"No prior was given for {', '.join(missing) or 'any parameter'}.")
+    for name in priors.keys() & ({_OBSERVED, NOISE_VARIABLE} if noise.is_fitted else {_OBSERVED}):
+        raise InputError(
+            f"{name!r} is the name of the model's {'observations' if name == _OBSERVED else 'fitted noise'}. Rename the parameter."
+        )
+
+
+def _trial_draws(parameters: Mapping[str, Any]) -> dict[str, Array]:
+    for name, rv in parameters.items():
+        if not rv.dtype.startswith("float"):
+            raise InputError(
+                f"{name!r} has a discrete prior, and retrodict samples continuous unknowns only."
+            )
+    try:
+        draws = pm.draw(list(parameters.values()), _TRIAL_DRAWS, random_seed=0, mode="FAST_COMPILE")
+    except NotImplementedError:
+        raise InputError(
+            "forward_model needs priors that can be drawn from. Use a wide prior, not a flat one."
+        ) from None
+    return dict(zip(parameters, draws, strict=True))
+
+
+def _trace(simulator: Simulator, parameters: Mapping[str, Any], flat_draws: Array, kind: str) -> Any:
+    """The prediction as a graph, or None if the function is not one that PyTensor can follow."""
+    try:
+        prediction = pt.as_tensor(simulator.function(**parameters))
+    except Exception:
+        if kind == "pytensor":
+            raise
+        return None
+    if kind == "auto" and not set(ancestors([prediction])).issuperset(parameters.values()):
+        return None
+    for flat in flat_draws[:3]:
+        arguments = simulator.arguments(flat)
+        traced = prediction.eval({parameters[k]: v for k, v in arguments.items()}, on_unused_input="ignore")
+        require_shape(traced.shape, simulator.output_shape)
+        if kind == "auto" and not _agrees(simulator.function, arguments, traced):
+            return None
+    return prediction
+
+
+def _agrees(function: Callable[..., Any], arguments: Mapping[str, Any], traced: Array) -> bool:
+    """A test such as `x == 0` or `isinstance` can send symbols down another branch than numbers, without error."""
+    try:
+        with np.errstate(all="ignore"):
+            direct = function(**arguments)
+    except Exception:
+        return True  # it works on symbols only
+    return isinstance(direct, Variable) or bool(
+        np.allclose(direct, traced, rtol=1e-8, atol=0, equal_nan=True)
+    )

@@ -1,0 +1,119 @@
+"""A NumPy function or a wrapped simulator as a PyTensor operation."""
+
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
+
+type Shape = tuple[int, ...]
+
+_FAULTS_KEPT = 3
+
+
+class Simulator:
+    """Calls the user's functions with one flat vector of parameters, and keeps note of where they raise."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        gradient: Callable[..., Any] | None,
+        shapes: Mapping[str, Shape],
+        out: Shape,
+    ) -> None:
+        self.function, self.gradient, self.shapes, self.output_shape = function, gradient, shapes, out
+        self._ends = np.cumsum([prod(shape) for shape in shapes.values()])
+        self._faults: list[str] = []
+
+    def arguments(self, flat: Array) -> dict[str, Any]:
+        starts = [0, *self._ends]
+        return {
+            name: flat[starts[i] : starts[i + 1]].reshape(shape).copy() if shape else flat[starts[i]]
+            for i, (name, shape) in enumerate(self.shapes.items())
+        }
+
+    def predict(self, flat: Array) -> Array:
+        prediction = np.array(self.function(**self.arguments(flat)), dtype=float)
+        require_shape(prediction.shape, self.output_shape)
+        return prediction
+
+    def jacobian(self, flat: Array) -> Array:
+        """(data size, parameter size)"""
+        assert self.gradient is not None
+        parts = self.gradient(**self.arguments(flat))
+        if not isinstance(parts, Mapping):
+            raise InputError(
+                "gradient must return a dict: for each parameter's name, the prediction's derivative."
+            )
+        for name in parts.keys() - self.shapes.keys():
+            raise unknown_name("parameter in the gradient", name, self.shapes)
+        for name, shape in self.shapes.items():
+            if name not in parts or np.shape(parts[name]) != self.output_shape + shape:
+                found = f"shape {np.shape(parts[name])}" if name in parts else "nothing"
+                raise InputError(
+                    f"gradient gave {found} for {name!r}; shape {self.output_shape + shape} is needed."
+                )
+        return np.hstack(
+            [np.reshape(parts[name], (prod(self.output_shape), -1)) for name in self.shapes], dtype=float
+        )
+
+    def guarded(self, method: Callable[[Array], Array], flat: Array, shape: Shape) -> Array:
+        """NaN in place of an exception, which could not pass through a compiled sampler."""
+        try:
+            with np.errstate(all="ignore"):
+                return method(flat)
+        except Exception as error:
+            if len(self._faults) < _FAULTS_KEPT:
+                self._faults.append(f"{type(error).__name__}({error}) at {self.describe(flat)}")
+            return np.full(shape, np.nan)
+
+    def describe(self, flat: Array) -> str:
+        style = {"formatter": {"float_kind": "{:.6g}".format}, "threshold": 8, "separator": ", "}
+        return ", ".join(
+            f"{k}={np.array2string(np.asarray(v), **style)}" for k, v in self.arguments(flat).items()
+        )  # type: ignore[call-overload]
+
+    def take_faults(self) -> list[str]:
+        faults, self._faults = self._faults, []
+        return faults
+
+
+def require_shape(predicted: Shape, observed: Shape) -> None:
+    if predicted != observed:
+        raise InputError(
+            f"The forward function returns shape {predicted}, but the data have shape {observed}."
+        )
+
+
+class Predict(Op):
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+
+    def make_node(self, flat: Any) -> Any:
+        return Apply(self, [flat], [pt.tensor(dtype="float64", shape=self.simulator.output_shape)])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        outputs[0][0] = self.simulator.guarded(self.simulator.predict, inputs[0], self.simulator.output_shape)
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        if self.simulator.gradient is None:
+            raise NotImplementedError("no gradient was supplied")
+        return [cotangents[0].ravel() @ _Jacobian(self.simulator)(inputs[0])]
+
+
+class _Jacobian(Op):
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+        self.shape = (prod(simulator.output_shape), sum(map(prod, simulator.shapes.values())))
+
+    def make_node(self, flat: Any) -> Any:
+        return Apply(self, [flat], [pt.tensor(dtype="float64", shape=self.shape)])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        outputs[0][0] = self.simulator.guarded(self.simulator.jacobian, inputs[0], self.shape)

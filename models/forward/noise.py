@@ -1,0 +1,105 @@
+"""Noise models for `forward_model`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike
+from pytensor.graph.basic import Variable
+
+from retrodict.models import inputs
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+
+NOISE_VARIABLE = "sigma"
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How measurements scatter about the prediction.
+
+    Attributes:
+        sd: Known (one number, or an array that broadcasts to the data), or fitted under a PyMC prior such as
+            `pm.HalfNormal.dist(1)`. If it and `covariance` are left out, it is fitted under a weak prior.
+        covariance: Known correlated noise, (n, n) for n measurements.
+        correlation: Correlated noise whose size is `sd`, known or fitted.
+        degrees_of_freedom: Makes the noise Student-t with scale `sd`, which tolerates outliers.
+    """
+
+    sd: Any = None
+    covariance: ArrayLike | None = None
+    correlation: ArrayLike | None = None
+    degrees_of_freedom: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.covariance is not None and (self.sd is not None or self.correlation is not None):
+            raise InputError(
+                "A covariance already fixes the noise. Give it alone, or give sd with correlation."
+            )
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.covariance is None and (self.sd is None or isinstance(self.sd, Variable))
+
+    @property
+    def description(self) -> str:
+        family = (
+            "Gaussian" if self.degrees_of_freedom is None else f"Student-t ({self.degrees_of_freedom:g} d.f.)"
+        )
+        correlated = "" if self.covariance is None and self.correlation is None else "correlated, "
+        return (
+            f"The noise is {correlated}{family}, and its size is {'fitted' if self.is_fitted else 'fixed'}."
+        )
+
+    def observe(self, name: str, prediction: Any, data: Array) -> None:
+        """Declare the likelihood in the current model."""
+        tails = {}
+        if self.degrees_of_freedom is not None:
+            tails["nu"] = inputs.positive_number("degrees_of_freedom", self.degrees_of_freedom)
+        if self.covariance is None and self.correlation is None:
+            (pm.StudentT if tails else pm.Normal)(
+                name, mu=prediction, sigma=self._scale(data), observed=data, **tails
+            )
+            return
+        if data.ndim != 1:
+            raise InputError(f"Correlated noise needs data of shape (n,), not {data.shape}.")
+        if self.covariance is not None:
+            factor = inputs.covariance_factor("covariance", self.covariance, data.size)
+        else:
+            unit = inputs.covariance_factor("correlation", np.asarray(self.correlation), data.size)
+            if not np.allclose((unit**2).sum(axis=1), 1):
+                raise InputError(
+                    "A correlation matrix has ones on its diagonal. Pass a covariance as covariance."
+                )
+            factor = (self._scale(data) * np.ones(data.size))[:, None] * unit
+        (pm.MvStudentT if tails else pm.MvNormal)(name, mu=prediction, chol=factor, observed=data, **tails)
+
+    def _scale(self, data: Array) -> Any:
+        if isinstance(self.sd, Variable):
+            return register_prior(NOISE_VARIABLE, self.sd)
+        if self.sd is None:
+            if np.ptp(data) == 0:
+                raise InputError(
+                    "The data do not vary, so the noise has no natural scale. Give Noise(sd=...)."
+                )
+            return pm.HalfNormal(NOISE_VARIABLE, data.std())
+        sd = inputs.finite_array("The noise sd", self.sd)
+        if sd.ndim > data.ndim or any(
+            a not in (1, b) for a, b in zip(sd.shape[::-1], data.shape[::-1], strict=False)
+        ):
+            raise InputError(f"The noise sd has shape {sd.shape}, but the data have shape {data.shape}.")
+        inputs.positive_number("The noise sd", sd.min())
+        return sd
+
+
+def register_prior(name: str, prior: Any) -> Any:
+    """Make a copy of an unnamed PyMC distribution a variable of the current model."""
+    if not (isinstance(prior, Variable) and prior.owner and hasattr(prior.owner.op, "ndim_supp")):
+        raise InputError(
+            f"The prior of {name!r} must be a PyMC distribution such as pm.Normal.dist(0, 1), not {prior!r}."
+        )
+    # The copy gets its own random stream, so that one distribution can serve as several priors.
+    return pm.modelcontext(None).register_rv(
+        pm.distributions.shape_utils.change_dist_size(prior, (), expand=True), name
+    )

@@ -1,0 +1,49 @@
+"""The forward model's predictions beside the data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pytensor
+
+from retrodict.models.forward.noise import Noise
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Draws
+from retrodict.models.tables import Table, curve_table, evenly_spaced
+
+_DRAWS = 200
+_MOST_POINTS = 1000
+_MOST_SERIES = 4
+
+
+def prediction_tables(
+    prediction: Any,
+    parameters: Mapping[str, Any],
+    data: Array,
+    x: Array | None,
+    noise: Noise,
+    posterior: Draws,
+) -> list[Table]:
+    """One figure for each column of the data, or for the first few."""
+    predict = pytensor.function(list(parameters.values()), prediction, on_unused_input="ignore")
+    count = len(np.atleast_1d(data))
+    sites = np.arange(count, dtype=float) if x is None else x
+    shown = evenly_spaced(np.argsort(sites), _MOST_POINTS)
+
+    def series(values: Array) -> Array:
+        return np.broadcast_to(values, data.shape).reshape(count, -1)[shown, :_MOST_SERIES].T
+
+    draws = zip(*(evenly_spaced(posterior[name], _DRAWS) for name in parameters), strict=True)
+    curves = np.stack([series(predict(*draw)) for draw in draws], axis=1)
+    known_sd = None if noise.is_fitted or noise.sd is None else series(np.asarray(noise.sd, dtype=float))
+    return [
+        curve_table(
+            "Predicted and measured" + (f": column {column}" if len(curves) > 1 else ""),
+            "Each thin line is the forward function at one posterior draw, without noise.",
+            axis_labels=("measurement number" if x is None else "x", "data"),
+            x=sites[shown],
+            curves=curves[column],
+            observed=(sites[shown], measured, None if known_sd is None else known_sd[column]),
+        )
+        for column, measured in enumerate(series(data))
+    ]

@@ -1,0 +1,69 @@
+"""A PyMC model, and whatever else is known about it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pymc as pm
+from numpy.typing import ArrayLike
+
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+from retrodict.models.marginal import Marginal
+from retrodict.models.tables import Table
+
+# By variable name. Draws have one leading axis, with the chains pooled.
+type Draws = Mapping[str, Array]
+# By variable name: one marginal for each element, in C order.
+type ExactPosterior = Mapping[str, Sequence[Marginal]]
+
+
+class NoExactPosteriorError(Exception):
+    """Raised by an exact reference that cannot be computed accurately for these data."""
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A cheaper model with the same unknowns and, up to a constant, the same posterior density.
+
+    `data_for` turns new observations, by variable name, into new values for the reduced model's `pm.Data`.
+    """
+
+    model: pm.Model
+    data_for: Callable[[Mapping[str, Array]], Mapping[str, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What `retrodict.fit` solves. Only `model` is required.
+
+    Attributes:
+        model: A plain PyMC model with continuous unknowns.
+        title: The report's heading.
+        description: What the model assumes, in a sentence or two.
+        exact: Computes the posterior marginals without PyMC.
+        truth: The true values behind synthetic data, by variable name.
+        labels: Names for the elements of a variable. The variables named here are listed first, in this order.
+        tables: Makes the report's model-specific tables from the draws and the exact posterior.
+        reduction: A faster form of the density. It is checked against `model` on every fit.
+        faults: Lists the parameter values at which the user's own code has raised, and forgets them.
+        slow: Each evaluation runs the user's Python code, so searches and cross-checks spend fewer.
+    """
+
+    model: pm.Model
+    title: str = "Bayesian fit"
+    description: str = ""
+    exact: Callable[[], ExactPosterior] | None = None
+    truth: Mapping[str, ArrayLike] = field(default_factory=dict)
+    labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    tables: Callable[[Draws, ExactPosterior | None], Sequence[Table]] | None = None
+    reduction: Reduction | None = None
+    faults: Callable[[], Sequence[str]] | None = None
+    slow: bool = False
+
+
+def as_problem(problem: Problem | pm.Model) -> Problem:
+    if isinstance(problem, Problem):
+        return problem
+    if isinstance(problem, pm.Model):
+        return Problem(problem)
+    raise InputError(f"Expected a retrodict problem or a pm.Model, not {type(problem).__name__}.")

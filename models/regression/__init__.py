@@ -1,0 +1,1 @@
+"""Linear regression with Gaussian priors on its coefficients."""

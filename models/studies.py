@@ -1,0 +1,49 @@
+"""The two reference studies, each one call of a built-in model."""
+
+import numpy as np
+from sklearn.datasets import load_diabetes
+
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+from retrodict.models.regression.declaration import linear_regression
+from retrodict.models.wave import physics
+from retrodict.models.wave.declaration import wave_source
+
+DIABETES_PRIOR_SD = 2.0
+
+
+def wave_study(data_seed: int = 7) -> Problem:
+    """A source of amplitude 3 at 0.2, heard by five sensors on a line. Seed 7 gives the published data."""
+    sensors = np.array([1.0, 2.5, 4.0, 6.0, 8.5])
+    truth = {"amplitude": 3.0, "position": 0.2}
+    speed, damping, amplitude_sd, time_sd = 2.0, 0.3, 0.15, 0.08
+    distance = np.abs(sensors - truth["position"])
+    rng = np.random.default_rng(data_seed)
+    return wave_source(
+        sensors,
+        amplitudes=rng.normal(physics.peak(distance, truth["amplitude"], damping), amplitude_sd),
+        arrival_times=rng.normal(physics.travel_time(distance, speed), time_sd),
+        amplitude_sd=amplitude_sd,
+        time_sd=time_sd,
+        speed=speed,
+        damping=damping,
+        bounds=(-2, 2),
+        amplitude_bounds=(0, 10),
+        truth=truth,
+    )
+
+
+def diabetes_data() -> tuple[Array, Array, list[str], float]:
+    """Standardised predictors and target, the predictors' names, and the least-squares noise sd."""
+    data = load_diabetes()
+    X, y = ((values - values.mean(axis=0)) / values.std(axis=0) for values in (data.data, data.target))
+    squares = np.linalg.lstsq(X, y)[1][0]
+    return X, y, list(data.feature_names), float(np.sqrt(squares / (X.shape[0] - X.shape[1])))
+
+
+def diabetes_study() -> Problem:
+    """Disease progression of 442 patients against ten predictors (Efron, Hastie, Johnstone and Tibshirani, 2004)."""
+    X, y, names, noise_sd = diabetes_data()
+    return linear_regression(
+        X, y, names=names, prior_sd=DIABETES_PRIOR_SD, noise_sd=noise_sd, intercept=False
+    )

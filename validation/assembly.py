@@ -1,0 +1,122 @@
+"""Gather what a fit found into a result."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+
+from retrodict.inference.density import Density
+from retrodict.models.inputs import Array
+from retrodict.models.problem import ExactPosterior
+from retrodict.validation.check import Check, verdict_of
+from retrodict.validation.checks.agreement import agreement
+from retrodict.validation.comparison import Comparison
+from retrodict.validation.evidence import Evidence
+from retrodict.validation.ladder import Attempt
+from retrodict.validation.preparation import Prepared
+from retrodict.validation.result import CheckedResult
+from retrodict.validation.sample import Sample
+from retrodict.validation.standard_tables import exact_densities, standard_tables
+
+
+@dataclass
+class Findings:
+    checks: list[Check]
+    sample: Sample | None = None
+    exact: ExactPosterior | None = None
+    reference: Sample | None = None
+    evidence: Evidence | None = None
+    is_refuted: bool = False
+    attempts: list[Attempt] = field(default_factory=list)
+    why_stopped: str = ""
+
+    def add_comparison(self, method: str, reference: str, comparison: Comparison) -> None:
+        self.checks.append(agreement(method, reference, comparison))
+
+
+def provenance_of(density: Density, method: str, seed: int | None, seconds: float) -> dict[str, Any]:
+    digest = sha256()
+    for array in density.all_data():
+        digest.update(np.ascontiguousarray(array).data)
+    return {
+        "method": method,
+        "seed": seed,
+        "seconds": round(seconds, 3),
+        "data_digest": digest.hexdigest(),
+        "versions": _versions(),
+    }
+
+
+def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any]) -> CheckedResult:
+    problem, model = prepared.problem, prepared.problem.model
+    sample, reference, evidence = findings.sample, findings.reference, findings.evidence
+    groups = {"observed_data": _dataset(model, prepared.declared.observed, ())}
+    parameters, tables = pd.DataFrame({"variable": [], "element": []}), []
+    if sample and evidence:
+        chains = sample.run.points.shape[:2]
+        groups["posterior"] = _dataset(model, sample.draws, chains)
+        groups["sample_stats"] = _dataset(None, {k: v.ravel() for k, v in sample.run.stats.items()}, chains)
+        parameters = _parameter_table(sample, evidence.truth)
+        if reference:
+            checked = {name: reference.draws[name] for name in parameters["variable"]}
+            groups["cross_check"] = _dataset(model, checked, reference.run.points.shape[:2])
+        if verdict_of(findings.checks) != "fail":
+            tables = standard_tables(evidence, reference, findings.exact)
+            tables[:0] = problem.tables(sample.draws, findings.exact) if problem.tables else []
+            if findings.exact:
+                groups["exact_density"] = exact_densities(sample, findings.exact)
+    provenance = provenance | {
+        "cross_check": reference.run.method if reference else None,
+        "attempts": [asdict(attempt) for attempt in findings.attempts],
+        "why_stopped": findings.why_stopped,
+    }
+    idata = xr.DataTree.from_dict(groups)
+    return CheckedResult(
+        problem.title, problem.description, findings.checks, idata, parameters, tables, provenance
+    )
+
+
+def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:
+    columns = {
+        "variable": [parameter.variable for parameter in sample.parameters],
+        "element": [parameter.index for parameter in sample.parameters],
+        "r_hat": sample.r_hat,
+        "ess_bulk": sample.ess_bulk,
+        "ess_tail": sample.ess_tail,
+        "truth": truth,
+    }
+    return pd.DataFrame(columns, index=sample.labels)
+
+
+def _dataset(model: pm.Model | None, arrays: dict[str, Array], chains: tuple[int, ...]) -> xr.Dataset:
+    """With `chains`, each array's leading axis is split into chain and draw."""
+    leading = ("chain", "draw") if chains else ()
+    coords: dict[str, Any] = {dim: np.arange(length) for dim, length in zip(leading, chains, strict=True)}
+    variables = {}
+    for name, values in arrays.items():
+        shape = values.shape[bool(chains) :]
+        declared = (model and model.named_vars_to_dims.get(name)) or [None] * len(shape)
+        dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(declared)]
+        for dim, length in zip(dims, shape, strict=True):
+            coords[dim] = _coordinate(model and model.coords.get(dim), length)
+        variables[name] = ((*leading, *dims), values.reshape((*chains, *shape)))
+    return xr.Dataset(variables, coords)
+
+
+def _coordinate(labels: Any, length: int) -> np.ndarray:
+    """Labels that netCDF cannot hold, such as tuples, become text."""
+    if labels is None:
+        return np.arange(length)
+    values = pd.Index(list(labels), tupleize_cols=False).to_numpy()
+    return np.array(list(map(str, labels))) if values.dtype == object else values
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("retrodict", "pymc", "pytensor", "nutpie", "numba", "numpy")}

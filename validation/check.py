@@ -1,0 +1,59 @@
+"""One check, and the gate that turns checks into a verdict."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+type Status = Literal["pass", "warn", "fail", "skipped"]
+type Verdict = Literal["pass", "warn", "fail"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    value: float | None
+    threshold: float | None
+    message: str
+
+
+def at_most(
+    name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail"
+) -> Check:
+    """`finding` says what was measured; `advice` is added if the check is not passed."""
+    return _judged(name, value, threshold, value <= threshold, finding, advice, severity)
+
+
+def at_least(
+    name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail"
+) -> Check:
+    return _judged(name, value, threshold, value >= threshold, finding, advice, severity)
+
+
+def skipped(name: str, reason: str) -> Check:
+    return Check(name, "skipped", None, None, f"Skipped: {reason}.")
+
+
+def verdict_of(checks: Iterable[Check]) -> Verdict:
+    """The worst status. Where nothing was checked, nothing can be trusted."""
+    statuses = {check.status for check in checks}
+    if "fail" in statuses or not statuses & {"pass", "warn"}:
+        return "fail"
+    return "warn" if "warn" in statuses else "pass"
+
+
+def reasons(checks: Iterable[Check]) -> list[Check]:
+    """The checks that decided a verdict other than "pass"."""
+    checks = list(checks)
+    verdict = verdict_of(checks)
+    return [check for check in checks if check.status == verdict != "pass"]
+
+
+def _judged(
+    name: str, value: float, threshold: float, passed: bool, finding: str, advice: str, severity: Status
+) -> Check:
+    if math.isnan(value):
+        return Check(name, "fail", None, float(threshold), f"The figure could not be computed. {advice}")
+    status, message = ("pass", finding) if passed else (severity, f"{finding} {advice}")
+    return Check(name, status, float(value) if math.isfinite(value) else None, float(threshold), message)

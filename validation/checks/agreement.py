@@ -1,0 +1,56 @@
+"""Do independent routes to the posterior agree?"""
+
+import numpy as np
+
+from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.models.problem import ExactPosterior
+from retrodict.validation.check import Check, at_most
+from retrodict.validation.comparison import Comparison, compare_samples, compare_with_exact
+from retrodict.validation.sample import Sample
+
+# A reference with fewer effective draws than this could not see a shift of half an sd.
+MIN_REFERENCE_ESS = 200
+
+
+def between_samplers(sample: Sample, reference: Sample) -> Comparison:
+    """The log-density is compared too: it reveals wrong correlations, which no single parameter shows."""
+    ours, theirs = (np.dstack([s.values, s.run.stats["lp"]]) for s in (sample, reference))
+    return compare_samples([*sample.labels, "the log-density"], ours, theirs)
+
+
+def against_exact(sample: Sample, exact: ExactPosterior) -> Comparison:
+    known = [i for i, parameter in enumerate(sample.parameters) if parameter.variable in exact]
+    marginals = [exact[sample.parameters[i].variable][sample.parameters[i].index] for i in known]
+    return compare_with_exact([sample.labels[i] for i in known], sample.values[..., known], marginals)
+
+
+def agreement(method: str, reference: str, comparison: Comparison) -> Check:
+    """`reference` is another method's name, or "exact"."""
+    z, where = comparison.worst
+    shift, spread = comparison.detectable
+    finding = (
+        f"{DISPLAY_NAMES[method]} and {DISPLAY_NAMES.get(reference, 'the exact posterior')} differ by at most "
+        f"{z:.1f} Monte Carlo standard errors, in {where}. "
+        f"A shift of {shift:.2g} sd, or a spread wrong by {spread:.1%}, would have been seen."
+    )
+    if reference == "exact":
+        advice = (
+            "Either the sampler is biased or the declared model is not the one that the reference describes."
+        )
+    else:
+        advice = (
+            "One of the two is missing part of the posterior. Look for a funnel, a long tail or another mode."
+        )
+    return at_most(f"{method}_vs_{reference}", z, comparison.threshold, finding, advice)
+
+
+def powerless(method: str, reference: str, ess: float, has_fallback: bool) -> Check:
+    """Never a pass. With no other reference to fall back on, the draws rest on one sampler alone."""
+    message = (
+        f"{DISPLAY_NAMES[reference]} reached only {np.nan_to_num(ess):.0f} effective draws, too few to see an error, "
+        f"so it confirms nothing."
+    )
+    if has_fallback:
+        return Check(f"{method}_vs_{reference}", "skipped", None, None, f"Skipped: {message}")
+    message += " No second method has certified this answer. Reparameterise, so that one can."
+    return Check(f"{method}_vs_{reference}", "warn", float(np.nan_to_num(ess)), MIN_REFERENCE_ESS, message)

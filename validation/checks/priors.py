@@ -1,0 +1,58 @@
+"""Did the data decide the answer, or did the prior?"""
+
+import numpy as np
+
+from retrodict.validation.check import Check, at_least, at_most, skipped
+from retrodict.validation.evidence import Evidence
+from retrodict.validation.influence import within_modes
+from retrodict.validation.parameters import columns_of
+
+MIN_CONTRACTION = 0.5
+MAX_PRIOR_SHIFT = 0.5
+# A Gaussian cut off 1.9 sd from its centre has this share within a quarter of an sd of the cut.
+MAX_SHARE_AT_BOUND = 0.02
+
+
+def prior_contraction(evidence: Evidence) -> Check:
+    if reason := evidence.density.why_prior_is_unknown:
+        return skipped("prior_contraction", reason)
+    influence = evidence.influence
+    labels = influence.weakest_labels
+    subject = labels[0] if len(labels) == 1 else f"a combination of {', '.join(labels)}"
+    finding = f"The data removed {max(influence.weakest, 0):.1%} of the prior's variance where they say least: {subject}."
+    advice = (
+        "It is weakly constrained, and its interval is prior-dominated. Other measurements would be needed."
+    )
+    return at_least("prior_contraction", influence.weakest, MIN_CONTRACTION, finding, advice, "warn")
+
+
+def prior_sensitivity(evidence: Evidence) -> Check:
+    shifts = np.abs(evidence.influence.prior_shift)
+    worst = int(shifts.argmax())
+    finding = (
+        f"Doubling the prior's weight would move a mean by about {shifts[worst]:.2f} sd at most, "
+        f"that of {evidence.sample.labels[worst]}."
+    )
+    advice = "The prior and the data pull different ways. Make sure that the prior says what you believe."
+    return at_most("prior_sensitivity", shifts[worst], MAX_PRIOR_SHIFT, finding, advice, "warn")
+
+
+def prior_bounds(evidence: Evidence) -> Check:
+    sample = evidence.sample
+    bounds = evidence.density.bounds(sample.points)
+    bounded = [parameter for parameter in sample.parameters if parameter.variable in bounds]
+    if not bounded:
+        return skipped("prior_bounds", "no prior has a chosen bound")
+    values = columns_of(bounded, sample.draws)
+    near = within_modes(values, evidence.mode_of_draw).std(axis=0) / 4
+    ends = [columns_of(bounded, {name: pair[side] for name, pair in bounds.items()}) for side in (0, 1)]
+    shares = (np.abs(values - ends) < near).mean(axis=1)
+    side, worst = np.unravel_index(shares.argmax(), shares.shape)
+    finding = "No draws lie near a bound of their prior."
+    if shares.max():
+        finding = (
+            f"{shares.max():.1%} of the draws of {bounded[worst].label} lie against "
+            f"its prior's {('lower', 'upper')[side]} bound."
+        )
+    advice = "The bound shapes the answer. Widen it, unless it is physical."
+    return at_most("prior_bounds", shares.max(), MAX_SHARE_AT_BOUND, finding, advice, "warn")

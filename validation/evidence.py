@@ -1,0 +1,43 @@
+"""What the checks of a converged fit may look at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from retrodict.inference.charts import shares
+from retrodict.inference.density import Density
+from retrodict.inference.search import Search
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+from retrodict.validation.influence import Influence, measure_influence
+from retrodict.validation.parameters import known_values
+from retrodict.validation.sample import Sample
+
+
+@dataclass(frozen=True)
+class Evidence:
+    problem: Problem
+    density: Density
+    search: Search
+    sample: Sample
+    prior_points: Array
+    rng: np.random.Generator
+
+    @cached_property
+    def truth(self) -> Array:
+        return known_values(self.sample.parameters, self.problem.truth, self.sample.draws)
+
+    @cached_property
+    def mode_of_draw(self) -> np.ndarray:
+        return shares(self.search.atlas, self.sample.points).argmax(axis=0)
+
+    @cached_property
+    def influence(self) -> Influence:
+        return measure_influence(self.density, self.sample, self.prior_points, self.mode_of_draw)
+
+    @property
+    def simulation_count(self) -> int:
+        """Replicated data sets for a predictive check. Large data need fewer to show a misfit."""
+        size = sum(values.size for values in self.density.observed.values())
+        return int(np.clip(100_000 // max(size, 1), 100, 400))

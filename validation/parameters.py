@@ -1,0 +1,85 @@
+"""Name the scalar quantities of a posterior, and lay their draws out as one array."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array, finite_array
+from retrodict.models.problem import Problem
+
+# Larger deterministics, such as fitted values, stay in the draws and are neither checked nor summarised.
+_LARGEST_DETERMINISTIC = 100
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Element `index`, in C order, of a model variable."""
+
+    label: str
+    variable: str
+    index: int
+    is_free: bool
+
+
+def list_parameters(problem: Problem, draws: Mapping[str, Array]) -> list[Parameter]:
+    """`draws` have one leading axis. A deterministic that never varies is not a parameter."""
+    free = [rv.name for rv in problem.model.free_RVs]
+    parameters = []
+    for name in dict.fromkeys([*problem.labels, *draws]):
+        if name not in draws:
+            raise unknown_name("variable in labels", name, draws)
+        shape = draws[name].shape[1:]
+        if name not in free and prod(shape) > _LARGEST_DETERMINISTIC:
+            continue
+        labels = problem.labels.get(name) or _default_labels(problem, name, shape)
+        if len(labels) != prod(shape):
+            raise InputError(f"{len(labels)} labels were given for the {prod(shape)} element(s) of {name!r}.")
+        columns = draws[name].reshape(len(draws[name]), -1)
+        constant = (columns == columns[0]).all(axis=0)
+        parameters += [
+            Parameter(label, name, i, name in free)
+            for i, label in enumerate(labels)
+            if name in free or not constant[i]
+        ]
+    return parameters
+
+
+def columns_of(parameters: list[Parameter], draws: Mapping[str, Array]) -> Array:
+    """(draws, parameters)"""
+    return np.column_stack(
+        [draws[p.variable].reshape(len(draws[p.variable]), -1)[:, p.index] for p in parameters]
+    )
+
+
+def known_values(
+    parameters: list[Parameter], values: Mapping[str, ArrayLike], draws: Mapping[str, Array]
+) -> Array:
+    """One value for each parameter, NaN where `values` has none."""
+    flat = {}
+    for name, value in values.items():
+        if name not in draws:
+            raise unknown_name("variable in truth", name, draws)
+        flat[name] = finite_array(f"The truth of {name!r}", value).ravel()
+        if flat[name].size != draws[name][0].size:
+            raise InputError(
+                f"The truth of {name!r} has shape {np.shape(value)}, not {draws[name].shape[1:]}."
+            )
+    return np.array([flat[p.variable][p.index] if p.variable in flat else np.nan for p in parameters])
+
+
+def _default_labels(problem: Problem, name: str, shape: tuple[int, ...]) -> list[str]:
+    if not shape:
+        return [name]
+    dims = problem.model.named_vars_to_dims.get(name) or [None] * len(shape)
+    coords = [problem.model.coords.get(dim) or () for dim in dims]
+    # Repeated coordinates would give two parameters one label.
+    axes = [
+        c if len(set(map(str, c))) == length else range(length)
+        for c, length in zip(coords, shape, strict=True)
+    ]
+    return [f"{name}[{', '.join(map(str, index))}]" for index in product(*axes)]

@@ -1,0 +1,76 @@
+"""From a problem to a task for a sampler: compile, search for modes, and size the work."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from retrodict.inference.charts import conditional_scales
+from retrodict.inference.density import Density
+from retrodict.inference.run import Effort, Task
+from retrodict.inference.search import SearchBudget, find_modes
+from retrodict.inference.workers import Workers
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+
+PRIOR_DRAWS = 1000
+SLOW_SEARCH = SearchBudget(usual=1_000, most=20_000)
+SLOW_EVALUATIONS = 100_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`declared` is the problem's own model. `sampled` is its reduction, if it has one, or the same."""
+
+    problem: Problem
+    declared: Density
+    sampled: Density
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Prepared":
+        declared = Density(problem.model)
+        sampled = Density(problem.reduction.model) if problem.reduction else declared
+        if (sampled.free_names, sampled.shapes) != (declared.free_names, declared.shapes):
+            raise InputError(
+                "The problem's model and its reduction have different unknowns. "
+                "If you changed problem.model, fit the model itself: fit(problem.model)."
+            )
+        _refuse_broadcast_observations(declared)
+        return cls(problem, declared, sampled)
+
+    def with_data(self, values: Mapping[str, Any]) -> "Prepared":
+        declared = self.declared.with_data(values)
+        reduction = self.problem.reduction
+        # A reduction knows how to follow new observations, and no other new data.
+        if reduction and set(values) <= set(declared.observed):
+            return Prepared(
+                self.problem, declared, self.sampled.with_data(reduction.data_for(declared.observed))
+            )
+        return Prepared(self.problem, declared, declared)
+
+    def start(self, prior_points: Array, draws: int, rng: np.random.Generator, workers: Workers) -> Task:
+        workers.show("Compiling the model")
+        target, slow = self.sampled.target(), self.problem.slow
+        workers.show("Searching for modes")
+        budget = SLOW_SEARCH if slow else SearchBudget()
+        search = find_modes(target, prior_points, self.declared.initial_point(), budget, rng, workers)
+        atlas = search.atlas
+        effort = Effort(draws, evaluations=SLOW_EVALUATIONS) if slow else Effort(draws)
+        return Task(
+            target._replace(steps=1e-4 * conditional_scales(atlas)), search, atlas, effort, rng, workers
+        )
+
+
+def _refuse_broadcast_observations(density: Density) -> None:
+    """PyMC lets an (n, 1) prediction meet (n,) data, and then counts every pair of them."""
+    if not density.observed:
+        return
+    for name, shape in density.likelihood_shapes().items():
+        observed = density.observed[name]
+        if np.prod(shape) > observed.size:
+            raise InputError(
+                f"{name!r} has observations of shape {observed.shape}, but its likelihood has shape {shape}: "
+                "the prediction's shape does not match the data's."
+            )

@@ -1,0 +1,73 @@
+"""The outcome of a fit, and the gate that no interval passes on a failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from retrodict.models.errors import FailedFitError
+from retrodict.models.inputs import Array
+from retrodict.models.tables import Table
+from retrodict.validation.check import Check, Verdict, reasons, verdict_of
+from retrodict.validation.derived import Derived, push_through, summarise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CheckedResult:
+    """Draws, checks and provenance.
+
+    Attributes:
+        idata: ArviZ groups: `posterior`, `sample_stats`, `observed_data`, and `cross_check`, the second
+            sampler's draws. They stay available on a failure, for diagnosis.
+        parameters: One row for each scalar parameter, by label: where it is in the draws, and its diagnostics.
+        tables: What the report shows beside the standard figures. Empty on a failure.
+        provenance: Seed, method, versions, a digest of the data, and the remedies tried.
+    """
+
+    title: str
+    description: str
+    checks: Sequence[Check]
+    idata: xr.DataTree
+    parameters: pd.DataFrame
+    tables: Sequence[Table]
+    provenance: dict[str, Any]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.checks)
+
+    def check(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+    def summary(self, interval: float = 0.95) -> pd.DataFrame:
+        """Mean, sd and equal-tailed interval of each parameter. Raises `FailedFitError` if the verdict is "fail"."""
+        self._require_trust()
+        values = self.values()
+        return summarise(list(self.parameters.index), values.reshape(-1, values.shape[-1]), interval)
+
+    def derive(self, function: Callable[..., Any]) -> Derived:
+        """The posterior of `function(...)`, which is called for each draw with the variables that it names."""
+        self._require_trust()
+        posterior = self.idata["posterior"].dataset
+        return push_through(
+            function, {str(name): variable.to_numpy() for name, variable in posterior.items()}
+        )
+
+    def values(self, group: str = "posterior") -> Array:
+        """The draws as (chains, draws, parameters)."""
+        draws = {name: self.idata[group][name].to_numpy() for name in set(self.parameters["variable"])}
+        flat = {name: values.reshape(*values.shape[:2], -1) for name, values in draws.items()}
+        places = zip(self.parameters["variable"], self.parameters["element"], strict=True)
+        return np.stack([flat[name][..., element] for name, element in places], axis=-1).astype(float)
+
+    def with_tables(self, *tables: Table) -> Self:
+        self._require_trust()
+        return replace(self, tables=[*self.tables, *tables])
+
+    def _require_trust(self) -> None:
+        if self.verdict == "fail":
+            listed = "".join(f"\n- {check.name}: {check.message}" for check in reasons(self.checks))
+            raise FailedFitError(f"This fit failed its checks, so it gives no estimates.{listed}")

@@ -1,0 +1,80 @@
+"""The tables that any trusted fit gets, whatever its model."""
+
+import numpy as np
+import xarray as xr
+
+from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.models.marginal import Marginal
+from retrodict.models.problem import ExactPosterior
+from retrodict.models.tables import Table, interval_of, interval_table, marginal_intervals, value_table
+from retrodict.validation.checks.modes import mode_weights
+from retrodict.validation.evidence import Evidence
+from retrodict.validation.sample import Sample
+
+_MOST_DENSITIES = 12
+
+
+def standard_tables(
+    evidence: Evidence, reference: Sample | None, exact: ExactPosterior | None
+) -> list[Table]:
+    tables = [_modes(evidence), _methods(evidence.sample, reference, exact), _influence(evidence)]
+    return [table for table in tables if table is not None]
+
+
+def exact_densities(sample: Sample, exact: ExactPosterior) -> xr.Dataset:
+    """Curves to draw over the histograms of the first parameters."""
+    marginals = dict(list(_marginals(sample, exact).items())[:_MOST_DENSITIES])
+    edges = np.array(
+        [np.linspace(*marginal.quantile([2e-4, 1 - 2e-4]), 121) for marginal in marginals.values()]
+    )
+    mass = np.diff([marginal.cdf(row) for marginal, row in zip(marginals.values(), edges, strict=True)])
+    dims = ("parameter", "point")
+    columns = {"x": (dims, (edges[:, 1:] + edges[:, :-1]) / 2), "density": (dims, mass / np.diff(edges))}
+    return xr.Dataset(columns, {"parameter": list(marginals)})
+
+
+def _marginals(sample: Sample, exact: ExactPosterior) -> dict[str, Marginal]:
+    return {p.label: exact[p.variable][p.index] for p in sample.parameters if p.variable in exact}
+
+
+def _methods(sample: Sample, reference: Sample | None, exact: ExactPosterior | None) -> Table | None:
+    methods = {DISPLAY_NAMES[s.run.method]: interval_of(s.pooled) for s in (sample, reference) if s}
+    marginals = _marginals(sample, exact or {})
+    if len(marginals) == len(sample.labels):
+        methods["Exact"] = marginal_intervals(list(marginals.values()))
+    note = (
+        "Means and 95% intervals by routes that share no draws. They should differ only by Monte Carlo error."
+    )
+    return (
+        interval_table("The same answer by other routes", note, sample.labels, methods)
+        if len(methods) > 1
+        else None
+    )
+
+
+def _modes(evidence: Evidence) -> Table | None:
+    weights = list(mode_weights(evidence).items())
+    if len(weights) < 2:
+        return None
+    methods = {
+        f"Mode {number} ({weight:.1%})": interval_of(evidence.sample.pooled[evidence.mode_of_draw == mode])
+        for number, (mode, weight) in enumerate(weights[:8], start=1)
+    }
+    note = "Each mode's share of the draws, and the mean and 95% interval within it."
+    note += f" These are the heaviest 8 of {len(weights)}." if len(weights) > 8 else ""
+    return interval_table("Modes", note, evidence.sample.labels, methods)
+
+
+def _influence(evidence: Evidence) -> Table:
+    influence = evidence.influence
+    columns = {
+        "Contraction": influence.contraction,
+        "Shift (sd)": influence.prior_shift,
+        "Narrowing": influence.prior_squeeze,
+    }
+    note = (
+        "Contraction is the share of the prior's variance that the data removed: near 1 the data decided, near 0 the "
+        "prior did. Shift and narrowing are about how far the mean would move, and by what fraction the sd would "
+        "fall, if the prior had twice its weight."
+    )
+    return value_table("Data or prior?", note, evidence.sample.labels, columns, "z.3f")

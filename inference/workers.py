@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from math import ceil
 from functools import cache
 from importlib.util import find_spec
+from math import ceil
 from threading import Timer
 
 import numpy as np
@@ -54,7 +54,11 @@ def open_workers(cores: int | None, progress: bool) -> Iterator[Workers]:
     with ExitStack() as stack:
         stack.enter_context(_blas().limit(limits=1))
         stack.enter_context(np.errstate(all="ignore"))
-        pool = stack.enter_context(ThreadPoolExecutor(cores)) if cores > 1 else None
+        pool = (
+            stack.enter_context(ThreadPoolExecutor(cores, initializer=np.seterr, initargs=("ignore",)))
+            if cores > 1
+            else None
+        )
         yield Workers(cores, pool, stack.enter_context(_delayed_bar()) if progress else None)
 
 

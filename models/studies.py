@@ -1,5 +1,8 @@
 """The two reference studies, each one call of a built-in model."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from sklearn.datasets import load_diabetes
 
@@ -42,8 +45,15 @@ def diabetes_data() -> tuple[Array, Array, list[str], float]:
 
 
 def diabetes_study() -> Problem:
-    """Disease progression of 442 patients against ten predictors (Efron, Hastie, Johnstone and Tibshirani, 2004)."""
     X, y, names, noise_sd = diabetes_data()
-    return linear_regression(
+    problem = linear_regression(
         X, y, names=names, prior_sd=DIABETES_PRIOR_SD, noise_sd=noise_sd, intercept=False
     )
+    source = (
+        "Disease progression after one year, from the diabetes data of Efron, Hastie, Johnstone and Tibshirani "
+        f"(2004), with every column standardised and a prior sd of {DIABETES_PRIOR_SD:g}."
+    )
+    return replace(problem, title="Diabetes regression", description=f"{source} {problem.description}")
+
+
+STUDIES: dict[str, Callable[[], Problem]] = {"wave": wave_study, "diabetes": diabetes_study}

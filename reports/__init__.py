@@ -1,0 +1,1 @@
+"""How it is shown: figures and HTML."""

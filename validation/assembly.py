@@ -68,7 +68,6 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
             groups["cross_check"] = _dataset(model, checked, reference.run.points.shape[:2])
         if verdict_of(findings.checks) != "fail":
             tables = standard_tables(evidence, reference, findings.exact)
-            tables[:0] = problem.tables(sample.draws, findings.exact) if problem.tables else []
             if findings.exact:
                 groups["exact_density"] = exact_densities(sample, findings.exact)
     provenance = provenance | {

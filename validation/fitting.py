@@ -1,6 +1,6 @@
 """Sample, check, remedy: the one loop that every fit goes through."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from time import monotonic
 
 import numpy as np
@@ -9,8 +9,6 @@ from retrodict.inference.run import Run, Task
 from retrodict.inference.samplers import SAMPLERS
 from retrodict.inference.search import NoStartError
 from retrodict.inference.workers import Workers, open_workers
-from retrodict.models import inputs
-from retrodict.models.errors import unknown_name
 from retrodict.models.problem import ExactPosterior, NoExactPosteriorError, Problem
 from retrodict.validation.assembly import Findings, assemble, provenance_of
 from retrodict.validation.check import Check, skipped, verdict_of
@@ -22,6 +20,7 @@ from retrodict.validation.checks.reduction import reduced_density
 from retrodict.validation.checks.registry import MODEL_CHECKS
 from retrodict.validation.evidence import Evidence
 from retrodict.validation.ladder import climb_ladder
+from retrodict.validation.options import Options
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
 from retrodict.validation.result import CheckedResult
 from retrodict.validation.runtime import estimate_runtime
@@ -30,35 +29,6 @@ from retrodict.validation.sample import Sample
 # Past this, a random walk needs more steps than any budget here allows.
 _MOST_UNKNOWNS_FOR_METROPOLIS = 100
 _MOST_REFERENCE_DRAWS = 10_000
-
-
-@dataclass(frozen=True)
-class Options:
-    method: str
-    seed: int | None
-    draws: int
-    cores: int | None
-    remedy_seconds: float
-    progress: bool
-
-    def __post_init__(self) -> None:
-        if self.method not in SAMPLERS:
-            raise unknown_name("method", self.method, SAMPLERS)
-        inputs.whole_number("draws", self.draws, 10)
-        if self.cores is not None:
-            inputs.whole_number("cores", self.cores, 1)
-        if self.remedy_seconds not in (0, np.inf):
-            inputs.positive_number("remedy_seconds", self.remedy_seconds)
-        # A fresh seed is drawn here, so that it can be recorded and the fit repeated.
-        seed = np.random.default_rng().integers(2**32) if self.seed is None else self.seed
-        object.__setattr__(self, "seed", inputs.whole_number("seed", seed, 0))
-
-    def deadline(self) -> float | None:
-        return monotonic() + self.remedy_seconds if self.remedy_seconds else None
-
-    def cores_for(self, problem: Problem) -> int | None:
-        """The user's own code need not be safe to run in threads."""
-        return 1 if problem.slow else self.cores
 
 
 def checked_fit(problem: Problem, options: Options) -> CheckedResult:

@@ -1,4 +1,4 @@
-"""The tables that any trusted fit gets, whatever its model."""
+"""A trusted fit's tables: the problem's own, and those that any model gets."""
 
 import numpy as np
 import xarray as xr
@@ -17,7 +17,8 @@ _MOST_DENSITIES = 12
 def standard_tables(
     evidence: Evidence, reference: Sample | None, exact: ExactPosterior | None
 ) -> list[Table]:
-    tables = [_modes(evidence), _methods(evidence.sample, reference, exact), _influence(evidence)]
+    own = evidence.problem.tables(evidence.sample.draws, exact) if evidence.problem.tables else []
+    tables = [_modes(evidence), *own, _methods(evidence.sample, reference, exact), _influence(evidence)]
     return [table for table in tables if table is not None]
 
 

@@ -22,7 +22,9 @@ INVALID_IS_IMPOSSIBLE = "local_check_parameter_to_ninf_switch"
 
 def numpy_function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
     """Run a graph with NumPy, which needs no compilation."""
-    rewrites = RewriteDatabaseQuery(include=["minimum_compile", "merge", INVALID_IS_IMPOSSIBLE])
+    rewrites = RewriteDatabaseQuery(
+        include=["minimum_compile", "merge", "local_pow_specialize", INVALID_IS_IMPOSSIBLE]
+    )
     return _function(inputs, outputs, Mode("py", rewrites))
 
 
@@ -32,7 +34,7 @@ def _function(inputs: Sequence[Any], outputs: Sequence[Any], mode: Any) -> Calla
     lock = Lock()
 
     def call(*arguments: Any) -> list[np.ndarray]:
-        with lock, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with lock, np.errstate(all="ignore"):
             return function(*arguments)
 
     return call

@@ -11,7 +11,7 @@ from retrodict.models.tables import Table, curve_table, evenly_spaced
 from retrodict.models.wave import physics
 from retrodict.models.wave.survey import Survey
 
-_NOTE = "Each thin line is one posterior draw, without noise. Bars on the observations span two noise sds each way."
+_NOTE = "Each thin line is one posterior draw, without noise."
 
 
 def predictive_tables(survey: Survey, truth: Mapping[str, ArrayLike], draws: Draws) -> list[Table]:

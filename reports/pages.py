@@ -1,0 +1,109 @@
+"""Whole pages: one self-contained HTML file each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.reports import draws
+from retrodict.reports.canvas import house_style
+from retrodict.reports.numbers import plain, summary_text
+from retrodict.reports.panels import Panel, panel_for
+from retrodict.reports.ranks import rank_pictures
+from retrodict.validation.calibration import CheckedCalibration
+from retrodict.validation.check import reasons
+from retrodict.validation.result import CheckedResult
+
+_NOTEBOOK_ROWS = 30
+
+
+def fit_page(result: CheckedResult) -> str:
+    has_draws = len(result.parameters) > 0
+    with house_style(), np.errstate(all="ignore"):
+        return _render(
+            "fit.html",
+            result=result,
+            estimates=estimates_panel(result),
+            panels=[] if result.verdict == "fail" else [panel_for(table) for table in result.tables],
+            parameter_pictures=draws.parameter_pictures(result) if has_draws else [],
+            parameter_key=draws.parameter_key(result) if has_draws else "",
+            joint_pictures=draws.joint_pictures(result) if has_draws else [],
+        )
+
+
+def calibration_page(calibration: CheckedCalibration) -> str:
+    with house_style():
+        pictures = rank_pictures(calibration)
+    return _render(
+        "calibration.html", result=calibration, coverage=coverage_panel(calibration), pictures=pictures
+    )
+
+
+def notebook_card(result: CheckedResult | CheckedCalibration) -> str:
+    """A fragment with inline styles, so that it leaves the notebook's own alone."""
+    panel = estimates_panel(result) if isinstance(result, CheckedResult) else coverage_panel(result)
+    return _render("card.html", result=result, panel=panel, most_rows=_NOTEBOOK_ROWS)
+
+
+def index_page(results: Mapping[str, CheckedResult]) -> str:
+    """`results` are keyed by the folder that holds each report."""
+    return _render("index.html", studies=[(f, r, estimates_panel(r)) for f, r in results.items()])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One long statistical test: whether it passed, and its figures as (what, measured, target)."""
+
+    title: str
+    status: str
+    figures: Sequence[tuple[str, str, str]]
+
+
+def validation_page(trials: Sequence[Trial]) -> str:
+    return _render("validation.html", trials=trials)
+
+
+def estimates_panel(result: CheckedResult) -> Panel | None:
+    if result.verdict == "fail":
+        return None
+    parameters, summary = result.parameters, result.summary()
+    text = summary_text(summary.assign(truth=parameters["truth"]))
+    columns = {
+        "Mean": text["mean"],
+        "SD": text["sd"],
+        "95% interval": "[" + text["lower"] + ", " + text["upper"] + "]",
+    }
+    if parameters["truth"].notna().any():
+        columns["Truth"] = text["truth"]
+    columns |= {
+        "ESS": parameters["ess_bulk"].map("{:,.0f}".format),
+        "R-hat": parameters["r_hat"].map("{:.3f}".format),
+    }
+    rows = list(zip(parameters.index, *columns.values(), strict=True))
+    return Panel("Estimates", "", header=["Parameter", *columns], rows=rows)
+
+
+def coverage_panel(calibration: CheckedCalibration) -> Panel:
+    coverage = calibration.coverage()
+    rows = [[str(label), *(f"{share:.1%}" for share in row)] for label, row in coverage.iterrows()]
+    return Panel(
+        "Coverage", "", header=["Quantity", *(f"In the {level} interval" for level in coverage)], rows=rows
+    )
+
+
+def _render(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(**context)
+
+
+@cache
+def _environment() -> Environment:
+    loader = FileSystemLoader(Path(__file__).parent / "templates")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.globals |= {"reasons": reasons, "method_names": DISPLAY_NAMES}
+    environment.filters["plain"] = plain
+    return environment

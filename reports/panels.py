@@ -1,0 +1,123 @@
+"""One panel for each kind of table that a problem can supply."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from retrodict.models.tables import Table
+from retrodict.reports.canvas import BLUE, GREY, INK, RED, SERIES, Picture, new_figure, picture, short
+from retrodict.reports.numbers import plain, to_width
+
+_MOST_ROWS_DRAWN = 30
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The first cell of each of `rows` is its label."""
+
+    title: str
+    note: str
+    pictures: Sequence[Picture] = ()
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = field(default_factory=list)
+
+
+def panel_for(table: Table) -> Panel:
+    return _PANELS[table.attrs["kind"]](table)
+
+
+def _intervals(table: Table) -> Panel:
+    estimate, lower, upper = (table[name].to_numpy() for name in ("estimate", "lower", "upper"))
+    widths = (upper - lower).min(axis=0)
+    rows = [
+        [str(label), *("{} [{}, {}]".format(*(to_width(v, widths[row]) for v in cell)) for cell in cells)]
+        for row, (label, cells) in enumerate(
+            zip(table["row"].values, np.dstack([estimate, lower, upper]).swapaxes(0, 1), strict=True)
+        )
+    ]
+    header = ["", *map(str, table["method"].values)]
+    return Panel(table.title, table.note, [_forest(table.isel(row=slice(_MOST_ROWS_DRAWN)))], header, rows)
+
+
+def _forest(table: Table) -> Picture:
+    estimate, lower, upper = values = np.array([table[name] for name in ("estimate", "lower", "upper")])
+    methods, rows = estimate.shape
+    start, span = lower.min(axis=0), upper.max(axis=0) - lower.min(axis=0)
+    shares_axis = span.min() > 0.08 * (upper.max() - lower.min())
+    if not shares_axis:
+        estimate, lower, upper = (values - start) / np.where(span > 0, span, 1)
+    figure = new_figure(0.8 + rows * (0.12 + 0.075 * methods))
+    axes = figure.subplots()
+    for method, colour in zip(range(methods), SERIES, strict=False):
+        y = np.arange(rows) + 0.7 * ((method + 0.5) / methods - 0.5)
+        axes.hlines(y, lower[method], upper[method], color=colour, linewidth=1.4)
+        axes.plot(
+            estimate[method],
+            y,
+            "osD^v<>p"[method],
+            color=colour,
+            markersize=3.2,
+            label=short(table["method"].values[method]),
+        )
+    if shares_axis and lower.min() < 0 < upper.max():
+        axes.axvline(0, color=GREY, linewidth=0.7, zorder=0)
+    if not shares_axis:
+        axes.set_xticks([])
+        axes.spines["bottom"].set_visible(False)
+    axes.set_yticks(range(rows), [short(label) for label in table["row"].values])
+    axes.set_ylim(rows - 0.5, -0.5)
+    figure.legend(loc="outside upper center", ncols=min(methods, 3))
+    return picture(
+        figure, "Estimates and 95% intervals" + ("" if shares_axis else ", each row on its own scale")
+    )
+
+
+def _curves(table: Table) -> Panel:
+    figure = new_figure(3.1)
+    axes, x = figure.subplots(), table["x"].to_numpy()
+    axes.plot(x, table["curves"].to_numpy().T, color=BLUE, alpha=0.06, linewidth=0.7, rasterized=True)
+    axes.plot(x, table["mean"], color=BLUE, linewidth=1.3, label="posterior mean")
+    axes.plot(x, table["lower"], x, table["upper"], color=BLUE, linewidth=0.8, linestyle=":")
+    axes.lines[-1].set_label("95% band")
+    if "truth" in table:
+        axes.plot(x, table["truth"], color=RED, linestyle="--", linewidth=1.2, label="truth, without noise")
+    few = table.sizes["point"] <= 60
+    bars = 2 * table["observed_sd"].to_numpy() if "observed_sd" in table and few else None
+    points = {"fmt": "o", "color": INK, "markersize": 3.5 if few else 1.5, "elinewidth": 0.8}
+    axes.errorbar(table["observed_x"], table["observed_y"], bars, label="measured", **points)  # type: ignore[arg-type]
+    axes.set(xlabel=short(table.x_label, 60), ylabel=short(table.y_label, 40))
+    axes.legend()
+    bar_note = "" if bars is None else " Bars span two noise sds each way."
+    return Panel(
+        table.title, table.note + bar_note, [picture(figure, f"{table.y_label} against {table.x_label}")]
+    )
+
+
+def _values(table: Table) -> Panel:
+    cells = zip(table["row"].values, table["value"].values, strict=True)
+    rows = [[str(label), *(plain(value, table.style) for value in values)] for label, values in cells]
+    return Panel(table.title, table.note, header=["", *map(str, table["column"].values)], rows=rows)
+
+
+def _traces(table: Table) -> Panel:
+    pictures = []
+    for row, label in enumerate(table["row"].values):
+        figure = new_figure(1.7)
+        axes = figure.subplots()
+        axes.axvspan(0, table.burn_in, color=GREY, alpha=0.2, linewidth=0)
+        axes.plot(table["step"], table["value"][:, row], color=BLUE, linewidth=0.35, rasterized=True)
+        if "truth" in table:
+            axes.axhline(float(table["truth"][row]), color=RED, linestyle="--", linewidth=1.1)
+        axes.set(xlabel="iteration")
+        axes.margins(x=0.01)
+        pictures.append(picture(figure, str(label)))
+    return Panel(table.title, table.note, pictures)
+
+
+_PANELS: dict[str, Callable[[Table], Panel]] = {
+    "intervals": _intervals,
+    "curves": _curves,
+    "values": _values,
+    "traces": _traces,
+}

@@ -1,0 +1,3 @@
+from retrodict.cli import app
+
+app(prog_name="retrodict")

@@ -1,0 +1,134 @@
+"""Simulation-based calibration: over many simulated data sets, are the intervals as good as they claim?"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from retrodict.inference.run import CHAINS
+from retrodict.inference.workers import open_workers
+from retrodict.models import inputs
+from retrodict.models.errors import InputError
+from retrodict.models.problem import Problem
+from retrodict.validation import uniformity
+from retrodict.validation.assembly import provenance_of
+from retrodict.validation.check import Check, Verdict, at_least, at_most, verdict_of
+from retrodict.validation.options import Options
+from retrodict.validation.parameters import list_parameters
+from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
+from retrodict.validation.replicates import Experiment, Replicate, Simulator
+
+# The chances that a correct model fails each check. They add up to one in a thousand.
+RANK_FALSE_ALARMS, COVERAGE_FALSE_ALARMS, FAILURE_FALSE_ALARMS = 5e-4, 4e-4, 1e-4
+ORDINARY_FAILURE_RATE = 0.01
+INTERVALS = (0.5, 0.95)
+MIN_REPLICATES = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CheckedCalibration:
+    """`ranks` has a row for each replicate and a column for each quantity. `failures` says why a replicate failed."""
+
+    title: str
+    checks: Sequence[Check]
+    ranks: pd.DataFrame
+    failures: Sequence[str]
+    provenance: dict[str, Any]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.checks)
+
+    def check(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+    def coverage(self) -> pd.DataFrame:
+        """How often the central 50% and 95% intervals held the truth."""
+        counts = {
+            f"{level:.0%}": uniformity.counts_covered(self.ranks.to_numpy(), level) for level in INTERVALS
+        }
+        return pd.DataFrame(counts, index=self.ranks.columns) / len(self.ranks)
+
+
+def checked_calibration(
+    problem: Problem, replicates: int, simulator: Simulator | None, options: Options
+) -> CheckedCalibration:
+    started = monotonic()
+    inputs.whole_number("replicates", replicates, MIN_REPLICATES)
+    inputs.whole_number("draws", options.draws, uniformity.RANKED_DRAWS // CHAINS + 1)
+    rng = np.random.default_rng(options.seed)
+    with open_workers(options.cores_for(problem), options.progress) as workers:
+        prepared = Prepared.of(problem)
+        density = prepared.declared
+        reason = density.why_prior_is_unknown or (
+            not density.observed and "the model has no observed variable"
+        )
+        if reason and simulator is None:
+            raise InputError(
+                f"This model cannot be calibrated on its own, because {reason}. Pass a simulator."
+            )
+        prior_points = density.draw_prior(PRIOR_DRAWS, rng)
+        parameters = list_parameters(problem, density.constrain(prior_points))
+        experiment = Experiment(prepared, parameters, prior_points, options)
+        generators = rng.spawn(replicates)
+        results: list[Replicate] = []
+        while len(results) < replicates:
+            workers.show(f"Replicate {len(results) + 1:,} of {replicates:,}", len(results) / replicates)
+            # The first replicate runs alone, since it compiles. The user's simulator is never run in threads.
+            batch = generators[len(results) : len(results) + (8 * workers.cores if results else 1)]
+            cases = [(*experiment.simulate(simulator, generator), generator) for generator in batch]
+            results += workers.map(lambda case: experiment.fit(*case), cases)
+    labels = [*(p.label for p in parameters), "log-likelihood" if density.observed else "log-density"]
+    ranks = pd.DataFrame([result.ranks for result in results], columns=labels)
+    failures = [result.failure for result in results]
+    provenance = provenance_of(density, options.method, options.seed, monotonic() - started)
+    return CheckedCalibration(problem.title, calibration_checks(ranks, failures), ranks, failures, provenance)
+
+
+def calibration_checks(ranks: pd.DataFrame, failures: Sequence[str]) -> list[Check]:
+    return [_rank_uniformity(ranks), _coverage(ranks), _failed_replicates(failures)]
+
+
+def _rank_uniformity(ranks: pd.DataFrame) -> Check:
+    replicates, quantities = ranks.shape
+    p_values = uniformity.two_sided_p(
+        uniformity.counts_below(ranks.to_numpy()), replicates, uniformity.LEVELS[:, None]
+    )
+    threshold = uniformity.pointwise_level(replicates, RANK_FALSE_ALARMS / quantities)
+    low, high = uniformity.band(replicates, threshold)
+    finding = (
+        f"The least uniform ranks are those of {ranks.columns[int(p_values.min(axis=0).argmin())]} "
+        f"(p = {p_values.min():.2g}). With {replicates:,} replicates, a median that is really the "
+        f"{0.5 + (high - low).max() / 2 / replicates:.0%} point would be at the edge of the band."
+    )
+    advice = (
+        "The posterior is biased, or too narrow or wide: the likelihood does not describe the simulated data."
+    )
+    return at_least("rank_uniformity", p_values.min(), threshold, finding, advice)
+
+
+def _coverage(ranks: pd.DataFrame) -> Check:
+    counts = np.array([uniformity.counts_covered(ranks.to_numpy(), level) for level in INTERVALS])
+    p_values = uniformity.two_sided_p(counts, len(ranks), np.array(INTERVALS)[:, None])
+    level, quantity = np.unravel_index(p_values.argmin(), p_values.shape)
+    finding = (
+        f"At worst, the {INTERVALS[level]:.0%} interval of {ranks.columns[int(quantity)]} held the truth in "
+        f"{counts[level, quantity] / len(ranks):.1%} of replicates (p = {p_values.min():.2g})."
+    )
+    advice = "The intervals do not mean what they say. Compare the likelihood's noise with the simulator's."
+    return at_least("coverage", p_values.min(), COVERAGE_FALSE_ALARMS / p_values.size, finding, advice)
+
+
+def _failed_replicates(failures: Sequence[str]) -> Check:
+    causes = Counter(filter(None, failures))
+    finding = f"{causes.total()} of {len(failures):,} replicates failed their own convergence checks."
+    if causes:
+        finding += f" They are counted in every figure. The commonest failure: {causes.most_common(1)[0][0]}."
+    advice = "The prior produces data that the sampler cannot handle. Narrow it, or reparameterise."
+    allowed = binom.isf(FAILURE_FALSE_ALARMS, len(failures), ORDINARY_FAILURE_RATE)
+    return at_most("failed_replicates", causes.total(), allowed, finding, advice)

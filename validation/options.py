@@ -1,0 +1,40 @@
+"""The settings of a fit, checked before any work is done."""
+
+from dataclasses import dataclass
+from time import monotonic
+
+import numpy as np
+
+from retrodict.inference.samplers import SAMPLERS
+from retrodict.models import inputs
+from retrodict.models.errors import unknown_name
+from retrodict.models.problem import Problem
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str
+    seed: int | None
+    draws: int
+    cores: int | None
+    remedy_seconds: float
+    progress: bool
+
+    def __post_init__(self) -> None:
+        if self.method not in SAMPLERS:
+            raise unknown_name("method", self.method, SAMPLERS)
+        object.__setattr__(self, "draws", inputs.whole_number("draws", self.draws, 10))
+        if self.cores is not None:
+            inputs.whole_number("cores", self.cores, 1)
+        if self.remedy_seconds not in (0, np.inf):
+            inputs.positive_number("remedy_seconds", self.remedy_seconds)
+        # A fresh seed is drawn here, so that it can be recorded and the fit repeated.
+        seed = np.random.default_rng().integers(2**32) if self.seed is None else self.seed
+        object.__setattr__(self, "seed", inputs.whole_number("seed", seed, 0))
+
+    def deadline(self) -> float | None:
+        return monotonic() + self.remedy_seconds if self.remedy_seconds else None
+
+    def cores_for(self, problem: Problem) -> int | None:
+        """The user's own code need not be safe to run in threads."""
+        return 1 if problem.slow else self.cores

@@ -98,11 +98,15 @@ def advance(
     values: Array,
     rng: np.random.Generator,
 ) -> int:
-    """Compiled when both the density and the proposal are; otherwise in Python."""
+    """Move `x` on in place: compiled when both the density and the proposal are, otherwise in Python."""
+    state = np.tile(x, (2, 1))
     if isinstance(density, Target) and isinstance(mover, WalkOrJump):
-        return run_compiled_chain(density, mover, x, draws, values, 1, rng)
-    propose = walk_or_jump if isinstance(mover, WalkOrJump) else _propose_custom
-    return run_chain(_evaluate, density, propose, mover, x, draws, values, 1, rng)
+        accepted = run_compiled_chain(density, mover, state, draws, values, 1, rng)
+    else:
+        propose = walk_or_jump if isinstance(mover, WalkOrJump) else _propose_custom
+        accepted = run_chain(_evaluate, density, propose, mover, state, draws, values, 1, rng)
+    x[:] = state[0]
+    return accepted
 
 
 def _in_own_units(model: pm.Model) -> pm.Model:

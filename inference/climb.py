@@ -24,17 +24,16 @@ def climb(target: Target, starts: Array, factor: Array) -> tuple[Array, Array, i
 
 @compiled
 def _climb_all(target: Target, points: Array, values: Array, covariance: Array, iterations: int) -> int:
-    evaluations = 0
+    evaluations, work = 0, np.empty((5, points.shape[1]))
     for row in range(len(points)):
-        values[row], spent = _climb(target, points[row], covariance.copy(), iterations)
+        values[row], spent = _climb(target, points[row], covariance.copy(), iterations, work)
         evaluations += spent
     return evaluations
 
 
 @helper
-def _climb(target: Target, x: Array, covariance: Array, iterations: int) -> tuple[float, int]:
+def _climb(target: Target, x: Array, covariance: Array, iterations: int, work: Array) -> tuple[float, int]:
     size = x.size
-    work = np.empty((5, size))
     slope, direction, trial, trial_slope, bent = work[0], work[1], work[2], work[3], work[4]
     value, spent = log_density_and_gradient(target, x, slope), 1
     if not np.isfinite(value + _dot(slope, slope)):

@@ -12,21 +12,14 @@ from retrodict.models.inputs import Array
 
 @helper
 def run_chain(
-    density: Any,
-    model: Any,
-    propose: Any,
-    proposal: Any,
-    x: Array,
-    draws: Array,
-    values: Array,
-    thin: int,
-    rng: Any,
+    density: Any, model: Any, propose: Any, proposal: Any, state: Array, draws: Array, values: Array, thin: int, rng: Any
 ) -> int:
-    """Move `x` on in place, storing every `thin`-th state and its log-density. Returns the moves accepted.
+    """Move the chain on, storing every `thin`-th point and its log-density. Returns the moves accepted.
 
-    `propose` fills in a candidate and returns the Hastings term, log q(x | candidate) - log q(candidate | x).
+    `state` holds the current point and room for a candidate. `propose` fills in the candidate and returns the
+    Hastings term, log q(x | candidate) - log q(candidate | x).
     """
-    candidate = np.empty(x.size)
+    x, candidate = state[0], state[1]
     current = density(model, x)
     accepted = 0
     for row in range(len(draws)):
@@ -92,6 +85,6 @@ def _log_jump_density(proposal: WalkOrJump, x: Array) -> float:
 
 @compiled
 def run_compiled_chain(
-    target: Target, proposal: WalkOrJump, x: Array, draws: Array, values: Array, thin: int, rng: Any
+    target: Target, proposal: WalkOrJump, state: Array, draws: Array, values: Array, thin: int, rng: Any
 ) -> int:
-    return run_chain(log_density, target, walk_or_jump, proposal, x, draws, values, thin, rng)
+    return run_chain(log_density, target, walk_or_jump, proposal, state, draws, values, thin, rng)

@@ -60,9 +60,8 @@ class _Chains:
 
         def run(chain: int) -> int:
             proposal = WalkOrJump(atlas, step, jump, jump_share, np.empty((2, size)))
-            x = self.states[chain].copy()  # its own cache line
-            rng = self.generators[chain]
-            return run_compiled_chain(self.task.target, proposal, x, draws[chain], values[chain], thin, rng)
+            state, rng = np.tile(self.states[chain], (2, 1)), self.generators[chain]
+            return run_compiled_chain(self.task.target, proposal, state, draws[chain], values[chain], thin, rng)
 
         accepted = sum(self.task.workers.map(run, range(CHAINS)))
         self.states, self.steps = draws[:, -1].copy(), self.steps + count * thin

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from retrodict.inference.charts import make_atlas, single_chart
 from retrodict.inference.climb import climb
@@ -46,11 +46,20 @@ class Search:
         return _weights(self.peaks)
 
     @property
+    def left_out(self) -> float:
+        """The estimated share of the mass in peaks that are not sampled."""
+        return float(self.weights[_sampled_count(self.peaks) :].sum())
+
+    @property
+    def is_complete(self) -> bool:
+        return self.settled and self.left_out <= NOTABLE_SHARE
+
+    @property
     def atlas(self) -> Atlas:
         """The modes to sample or, where the density has no peak, the prior's extent."""
         if not self.peaks:
             return self.prior
-        kept = self.peaks[: min(MAX_MODES, int((self.weights > _SAMPLED_SHARE).sum()))]
+        kept = self.peaks[: _sampled_count(self.peaks)]
         return make_atlas(_weights(kept), [peak.centre for peak in kept], [peak.factor for peak in kept])
 
 
@@ -98,6 +107,7 @@ class _Explorer:
         self.prior_chart = single_chart(centre, np.diag(self.scale))
         self.target = target._replace(steps=1e-7 * self.scale)
         self.prior, self.rng, self.workers = prior, rng, workers
+        self.least_log_mass = self._rough_log_mass() - 10
         self.peaks: list[Peak] = []
         self.summits: list[float] = []
         self.mirrored: set[int] = set()
@@ -135,7 +145,7 @@ class _Explorer:
     def climb_from_mirrors(self) -> None:
         """Try the symmetries that measurements often leave: lost signs, and exchanged terms."""
         while True:
-            notable = self.peaks[: min(MAX_MODES, int((_weights(self.peaks) > _SAMPLED_SHARE).sum()))]
+            notable = self.peaks[: _sampled_count(self.peaks)]
             pending = [peak for peak in notable if id(peak.centre) not in self.mirrored]
             if not pending:
                 return
@@ -172,7 +182,7 @@ class _Explorer:
             row = np.flatnonzero(open_ends)[-(failures % 2)]
             open_ends[row] = False
             found = measure_peak(self.target, ends[row], float(values[row]), self.scale)
-            if found is None:
+            if found is None or found.log_mass < self.least_log_mass:
                 failures += 1
                 continue
             open_ends &= ~self._explained(found, ends, values)
@@ -193,6 +203,15 @@ class _Explorer:
             near[unsure] = log_densities(self.target, (ends[unsure] + peak.centre) / 2) > values[unsure] - 1
         return near
 
+    def _rough_log_mass(self) -> float:
+        """The whole posterior's mass by importance sampling, which can fall far short but hardly ever overshoots.
+
+        A peak far lighter than this is the neck of a funnel, however high it stands.
+        """
+        z = self.rng.standard_normal((200, len(self.scale)))
+        heights = log_densities(self.target, self.prior_chart.centres + z * self.scale)
+        return float(logsumexp(heights + (z**2).sum(axis=1) / 2, b=1 / len(z)) + self.prior_chart.log_volumes[0])
+
     def _mixed(self, count: int) -> Array:
         size = self.prior.shape[1]
         return self.prior[self.rng.integers(len(self.prior), size=(count, size)), np.arange(size)]
@@ -200,6 +219,10 @@ class _Explorer:
 
 def _weights(peaks: list[Peak]) -> Array:
     return softmax([peak.log_mass for peak in peaks]) if peaks else np.zeros(0)
+
+
+def _sampled_count(peaks: list[Peak]) -> int:
+    return min(MAX_MODES, int((_weights(peaks) > _SAMPLED_SHARE).sum()))
 
 
 def _mirror_images(x: Array) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
 from retrodict.models.inputs import Array
@@ -42,7 +43,11 @@ class Marginal:
         # The midpoint rule leaves out each cell's curvature, which matters for the cdf and not for moments.
         mass = np.maximum(weights + np.diff(np.pad(weights, 1, mode="edge"), 2) / 24, 0.0)
         cdf = np.concatenate([[0.0], np.cumsum(mass)]) / mass.sum()
-        return cls.from_cdf(mean, np.sqrt(weights @ (centres - mean) ** 2), edges, cdf)
+        # At a bound the score runs off to infinity within the outermost cell, which therefore gets more points.
+        inside = (edges[1] - edges[0]) * 0.7 ** np.arange(-5, 40)
+        values = np.unique(np.clip([*edges, *(edges[0] + inside), *(edges[-1] - inside)], edges[0], edges[-1]))
+        sd = np.sqrt(weights @ (centres - mean) ** 2)
+        return cls.from_cdf(mean, sd, values, PchipInterpolator(edges, cdf)(values))
 
     def score(self, values: ArrayLike) -> Array:
         """Standard normal when `values` follow this distribution."""

@@ -29,14 +29,20 @@ def marginal_intervals(marginals: Sequence[Marginal]) -> Interval:
     return [marginal.mean for marginal in marginals], lower, upper
 
 
-def interval_table(title: str, note: str, rows: Sequence[str], methods: Mapping[str, Interval]) -> Table:
-    """The same quantities by several methods, each giving (estimate, lower, upper) for every row."""
+def interval_table(
+    title: str, note: str, rows: Sequence[str], methods: Mapping[str, Interval], one_axis: bool = False
+) -> Table:
+    """The same quantities by several methods, each giving (estimate, lower, upper) for every row.
+
+    With `one_axis` the rows are drawn on a common scale, unless that would shrink some of them to a dot.
+    """
     values = np.array(list(methods.values()), dtype=float)
     columns = {
         name: (("method", "row"), values[:, i]) for i, name in enumerate(["estimate", "lower", "upper"])
     }
     coords = {"method": list(methods), "row": list(rows)}
-    return xr.Dataset(columns, coords, {"kind": "intervals", "title": title, "note": note})
+    attrs = {"kind": "intervals", "title": title, "note": note, "one_axis": int(one_axis)}
+    return xr.Dataset(columns, coords, attrs)
 
 
 def curve_table(

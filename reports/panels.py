@@ -44,7 +44,7 @@ def _forest(table: Table) -> Picture:
     estimate, lower, upper = values = np.array([table[name] for name in ("estimate", "lower", "upper")])
     methods, rows = estimate.shape
     start, span = lower.min(axis=0), upper.max(axis=0) - lower.min(axis=0)
-    shares_axis = span.min() > 0.08 * (upper.max() - lower.min())
+    shares_axis = table.one_axis and span.min() > 0.02 * (upper.max() - lower.min())
     if not shares_axis:
         estimate, lower, upper = (values - start) / np.where(span > 0, span, 1)
     figure = new_figure(0.8 + rows * (0.12 + 0.075 * methods))

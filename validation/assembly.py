@@ -25,19 +25,16 @@ from retrodict.validation.sample import Sample
 from retrodict.validation.standard_tables import exact_densities, standard_tables
 
 
-@dataclass
+@dataclass(frozen=True)
 class Findings:
+    """There is no evidence where no sampler could start."""
+
     checks: list[Check]
-    sample: Sample | None = None
-    exact: ExactPosterior | None = None
-    reference: Sample | None = None
     evidence: Evidence | None = None
-    is_refuted: bool = False
+    reference: Sample | None = None
+    exact: ExactPosterior | None = None
     attempts: list[Attempt] = field(default_factory=list)
     why_stopped: str = ""
-
-    def add_comparison(self, method: str, reference: str, comparison: Comparison) -> None:
-        self.checks.append(agreement(method, reference, comparison))
 
 
 def provenance_of(density: Density, method: str, seed: int | None, seconds: float) -> dict[str, Any]:
@@ -55,10 +52,11 @@ def provenance_of(density: Density, method: str, seed: int | None, seconds: floa
 
 def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any]) -> CheckedResult:
     problem, model = prepared.problem, prepared.problem.model
-    sample, reference, evidence = findings.sample, findings.reference, findings.evidence
+    reference, evidence = findings.reference, findings.evidence
     groups = {"observed_data": _dataset(model, prepared.declared.observed, ())}
     parameters, tables = pd.DataFrame({"variable": [], "element": []}), []
-    if sample and evidence:
+    if evidence:
+        sample = evidence.sample
         chains = sample.run.points.shape[:2]
         groups["posterior"] = _dataset(model, sample.draws, chains)
         groups["sample_stats"] = _dataset(None, {k: v.ravel() for k, v in sample.run.stats.items()}, chains)

@@ -86,7 +86,7 @@ class Experiment:
             (quantities[1:] < quantities[0]).sum(axis=0),
             (quantities[1:] == quantities[0]).sum(axis=0),
         )
-        failed = ascent.attempts[-1].failed + ([] if task.search.settled else ["mode_search"])
+        failed = ascent.attempts[-1].failed + ([] if task.search.is_complete else ["mode_search"])
         return Replicate(below + rng.integers(tied + 1), ", ".join(failed))
 
     def _test_quantities(self, prepared: Prepared, points: Array) -> Array:

@@ -9,11 +9,14 @@ from typing import Any
 import numba
 import numpy as np
 import pytensor
+import pytensor.tensor as pt
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
+from pytensor.scalar import get_scalar_type
 from pytensor.tensor import TensorType
+from pytensor.tensor.elemwise import DimShuffle
 
 from retrodict.inference.compiler.batch import numpy_function
 from retrodict.inference.native.cache import c_callback, source_key
@@ -40,7 +43,10 @@ class Kernel:
 
     def __init__(self, unknowns: Sequence[Any], data: Sequence[Any], outputs: Sequence[Any]) -> None:
         invariants = _invariants(unknowns, outputs)
-        slots = [variable.type() for variable in invariants]
+        # Scalars travel as plain numbers. As arrays, each would cost an allocation or a reference count.
+        slots = [v.type() if v.ndim else get_scalar_type(v.dtype)() for v in invariants]
+        stand_ins = [slot if v.ndim else pt.tensor_from_scalar(slot) for v, slot in zip(invariants, slots, strict=True)]
+        outputs = clone_replace(list(outputs), dict(zip(invariants, stand_ins, strict=True)))
         self._prepare = numpy_function(data, invariants)
         with warnings.catch_warnings():
             # The user's own Python operations run in object mode. That is slow, and expected.
@@ -48,11 +54,11 @@ class Kernel:
             warnings.simplefilter("ignore", numba.NumbaWarning)
             function = pytensor.function(
                 [*unknowns, *slots],
-                clone_replace(list(outputs), dict(zip(invariants, slots, strict=True))),
+                [output if output.ndim else pt.scalar_from_tensor(output) for output in outputs],
                 mode="NUMBA",
                 on_unused_input="ignore",
             )
-            self._callback = _wrap(function.vm.jit_fn, unknowns, slots, len(outputs) - 1)
+            self._callback = _wrap(function.vm.jit_fn, unknowns, slots, with_gradient=len(outputs) > 1)
 
     def bind(self, shapes: Sequence[Shape], data: Sequence[np.ndarray]) -> BoundKernel:
         arrays = [np.asarray(array, order="C") for array in self._prepare(*data)]
@@ -83,21 +89,24 @@ def _invariants(unknowns: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
             continue
         if not isinstance(variable.type, TensorType):
             needed += variable.owner.inputs if variable.owner else []
+        elif variable.owner and isinstance(variable.owner.op, DimShuffle) and variable.owner.inputs[0].ndim == 0:
+            needed += variable.owner.inputs
         elif not isinstance(variable, Constant) or (variable.dtype == "float64" and variable.data.size > 1):
             invariants.append(variable)
     return invariants
 
 
-def _wrap(graph_function: Any, unknowns: Sequence[Any], slots: Sequence[Any], gradient_count: int) -> Any:
+def _wrap(graph_function: Any, unknowns: Sequence[Any], slots: Sequence[Any], with_gradient: bool) -> Any:
     """Generate the C entry point. It views the point and the data in place, as `bind` laid them out."""
     views, starts, cursor = [], [], 0
     for i, variable in enumerate([*unknowns, *slots]):
         address = f"point + table[{cursor}]" if i < len(unknowns) else f"table[{cursor}]"
-        shape = "".join(f"table[{cursor + 1 + axis}], " for axis in range(variable.ndim))
+        shape = "".join(f"table[{cursor + 1 + axis}], " for axis in range(variable.type.ndim))
         dtype = "bool_" if variable.dtype == "bool" else variable.dtype
-        views.append(f"carray(pointer({address}), ({shape}), np.{dtype})")
+        number = "" if isinstance(variable.type, TensorType) else "[()]"
+        views.append(f"carray(pointer({address}), ({shape}), np.{dtype}){number}")
         starts.append(cursor)
-        cursor += 1 + variable.ndim
+        cursor += 1 + variable.type.ndim
     lines = [
         "def entry(point, data, gradient):",
         f"    table = carray(pointer(data), {cursor}, np.int64)",
@@ -108,13 +117,17 @@ def _wrap(graph_function: Any, unknowns: Sequence[Any], slots: Sequence[Any], gr
         "    except Exception:",
         "        return np.nan",
     ]
-    for i in range(gradient_count):
-        lines += [
-            f"    out = carray(pointer(gradient + table[{starts[i]}]), outputs[{i + 1}].size, np.float64)",
-            f"    for i, value in enumerate(outputs[{i + 1}].flat):",
-            "        out[i] = value",
-        ]
-    source = "\n".join([*lines, "    return outputs[0].item()"])
+    for i, unknown in enumerate(unknowns if with_gradient else []):
+        slope, address = f"outputs[{i + 1}]", f"pointer(gradient + table[{starts[i]}])"
+        if unknown.ndim:
+            lines += [
+                f"    out = carray({address}, {slope}.size, np.float64)",
+                f"    for i, value in enumerate({slope}.flat):",
+                "        out[i] = value",
+            ]
+        else:
+            lines.append(f"    carray({address}, 1, np.float64)[0] = {slope}")
+    source = "\n".join([*lines, "    return outputs[0]"])
     scope = {"graph_function": graph_function, "carray": numba.carray, "pointer": pointer, "np": np}
     entry = compile_numba_function_src(source, "entry", globals() | scope)
     graph_key = CACHED_SRC_FUNCTIONS.get(graph_function.py_func)

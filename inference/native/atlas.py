@@ -24,7 +24,7 @@ class Atlas(NamedTuple):
     diagonal: bool
 
 
-@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True)
+@numba.njit(fastmath={"reassoc", "contract"}, forceinline=True, _nrt=False)
 def multiply(matrices: Array, chart: int, diagonal: bool, vector: Array, out: Array) -> None:
     """out = matrices[chart] @ vector"""
     for i in range(vector.size):

@@ -35,5 +35,8 @@ def c_callback(function: Callable[..., Any], signature: Any, key: str | None) ->
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """A function that compiled code can call, and that stays plain Python for other callers."""
-    return numba.extending.register_jitable(error_model="numpy", forceinline=True)(function)
+    """A function that compiled code can call, and that stays plain Python for other callers.
+
+    It may not allocate. Its arrays are then not reference-counted, which would cost more than its arithmetic.
+    """
+    return numba.extending.register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)

@@ -21,12 +21,12 @@ from retrodict.models.inputs import Array
 _NEGLIGIBLE = 40.0
 
 
-@helper
+@compiled
 def workspace(atlas: Atlas) -> Array:
     return np.empty((6, max(atlas.centres.shape[0], atlas.centres.shape[1])))
 
 
-@compiled
+@helper
 def folded(target: Target, atlas: Atlas, z: Array, gradient: Array, work: Array) -> float:
     """The folded log-density. Fills `gradient` and, in `work[0]`, each chart's log term."""
     charts, size = atlas.centres.shape

@@ -151,7 +151,7 @@ def _describe(design: Design, default_prior: bool) -> str:
     else:
         noise = "its standard deviation is fixed at the value given for each row"
     return (
-        f"{len(design.y):,} rows and {len(design.names)} predictor(s), "
+        f"The model has {len(design.y):,} rows and {len(design.names)} predictor{'s' * (len(design.names) > 1)}, "
         f"{'without' if design.centre is None else 'with'} an intercept. The coefficients have "
         f"{'weak Gaussian priors scaled to the data' if default_prior else 'the given Gaussian prior'}. "
         f"The noise is Gaussian; {noise}."

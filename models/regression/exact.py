@@ -77,7 +77,7 @@ def _noise_posterior(conjugate: _Conjugate, prior_scale: float) -> tuple[Array, 
     weights /= weights.sum()
     mean = weights @ sigma
     of_log = Marginal.from_cells(edges, weights)
-    marginal = Marginal(mean, np.sqrt(weights @ (sigma - mean) ** 2), np.exp(edges), of_log.scores)
+    marginal = Marginal(mean, np.sqrt(weights @ (sigma - mean) ** 2), np.exp(of_log.values), of_log.scores)
     stride = _NOISE_CELLS // _NOISE_NODES
     return sigma[::stride], weights[::stride] / weights[::stride].sum(), [marginal]
 

@@ -1,7 +1,7 @@
 """Least squares beside the posterior."""
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from retrodict.models.problem import Draws, ExactPosterior
 from retrodict.models.regression.design import Design
@@ -22,7 +22,7 @@ def least_squares(design: Design) -> Interval | None:
     if design.noise_sd is None:
         width = stdtrit(rows - size, 0.975) * np.linalg.norm(target - left @ rotated) / np.sqrt(rows - size)
     else:
-        width = ndtri(0.975)
+        width = 1.96
     estimate, half = axes @ rotated + offset, width * np.linalg.norm(axes, axis=1)
     return estimate, estimate - half, estimate + half
 
@@ -44,4 +44,4 @@ def comparison_tables(design: Design, draws: Draws, exact: ExactPosterior | None
         name for name, sign in zip(names, np.sign(bayes[1]) * np.sign(bayes[2]), strict=True) if sign > 0
     ]
     note += f" Credible intervals that exclude zero: {', '.join(clear) or 'none'}."
-    return [interval_table("Coefficients: least squares beside Bayes", note, names, methods)]
+    return [interval_table("Coefficients: least squares beside Bayes", note, names, methods, one_axis=True)]

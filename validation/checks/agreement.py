@@ -4,7 +4,7 @@ import numpy as np
 
 from retrodict.inference.samplers import DISPLAY_NAMES
 from retrodict.models.problem import ExactPosterior
-from retrodict.validation.check import Check, at_most
+from retrodict.validation.check import Check, at_most, skipped
 from retrodict.validation.comparison import Comparison, compare_samples, compare_with_exact
 from retrodict.validation.sample import Sample
 
@@ -44,13 +44,11 @@ def agreement(method: str, reference: str, comparison: Comparison) -> Check:
     return at_most(f"{method}_vs_{reference}", z, comparison.threshold, finding, advice)
 
 
-def powerless(method: str, reference: str, ess: float, has_fallback: bool) -> Check:
-    """Never a pass. With no other reference to fall back on, the draws rest on one sampler alone."""
-    message = (
-        f"{DISPLAY_NAMES[reference]} reached only {np.nan_to_num(ess):.0f} effective draws, too few to see an error, "
-        f"so it confirms nothing."
-    )
+def powerless(method: str, reference: str, ess: float, needed: float, has_fallback: bool) -> Check:
+    """Never a pass. With no other reference to fall back on, the draws rest on one sampler alone, and fail."""
+    name, ess = f"{method}_vs_{reference}", float(np.nan_to_num(ess))
+    finding = f"{DISPLAY_NAMES[reference]} reached {ess:,.0f} effective draws, too few to see an error"
     if has_fallback:
-        return Check(f"{method}_vs_{reference}", "skipped", None, None, f"Skipped: {message}")
-    message += " No second method has certified this answer. Reparameterise, so that one can."
-    return Check(f"{method}_vs_{reference}", "warn", float(np.nan_to_num(ess)), MIN_REFERENCE_ESS, message)
+        return skipped(name, finding)
+    advice = "No second sampler could confirm the draws. Reparameterise the model, or tighten its priors."
+    return Check(name, "fail", ess, needed, f"{finding}. {advice}")

@@ -30,7 +30,7 @@ def mode_search(search: Search, density: Density, parameters: list[Parameter]) -
     if not search.settled:
         message = f"{finding} New modes were still turning up when the search ran out of budget. {advice}"
         return Check("mode_search", "fail", None, NOTABLE_SHARE, message)
-    left_out = float(search.weights[len(search.atlas.weights) :].sum())
+    left_out = search.left_out
     advice = f"Only {MAX_MODES} can be sampled, and the rest hold about {left_out:.1%} of the mass. {advice}"
     return at_most("mode_search", left_out, NOTABLE_SHARE, finding, advice)
 

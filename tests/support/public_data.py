@@ -15,7 +15,7 @@ import pytest
 
 from retrodict.models import forward_model
 
-DATA = Path(os.environ.get("RETRODICT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("RETRODICT_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 
 def read(name):

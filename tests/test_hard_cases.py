@@ -1,0 +1,33 @@
+"""Right, or "fail": never a wrong answer that looks healthy."""
+
+import pytest
+
+import retrodict
+from support.hard_cases import CASES
+from support.judge import assert_follows, draws_of
+
+
+def assert_right_or_refused(case, result):
+    if result.verdict == "fail":
+        assert case.may_fail, result
+        return
+    for label, answer in case.answers.items():
+        assert_follows(draws_of(result, label), answer)
+    assert case.warns <= {check.name for check in result.checks if check.status == "warn"}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_hard_case(name):
+    case = CASES[name]()
+    assert_right_or_refused(case, retrodict.fit(case.problem, seed=1))
+
+
+@pytest.mark.long
+def test_hard_cases_on_ten_seeds(record):
+    for name, make in CASES.items():
+        case = make()
+        results = [retrodict.fit(case.problem, seed=seed) for seed in range(100, 110)]
+        answered = sum(result.verdict != "fail" for result in results)
+        record(name.replace("_", " "), f"{answered} of 10 answered", "right or refused" if case.may_fail else "all right")
+        for result in results:
+            assert_right_or_refused(case, result)

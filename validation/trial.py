@@ -1,0 +1,87 @@
+"""One attempt at a fit: sample, test convergence, and compare with every reference there is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.run import Run, Task
+from retrodict.inference.samplers import SAMPLERS
+from retrodict.models.problem import ExactPosterior, NoExactPosteriorError
+from retrodict.validation.check import Check, skipped, verdict_of
+from retrodict.validation.checks import agreement
+from retrodict.validation.checks.convergence import convergence_checks
+from retrodict.validation.preparation import Prepared
+from retrodict.validation.sample import Sample
+
+# Past this, a random walk needs more steps than any budget here allows.
+_MOST_UNKNOWNS_FOR_METROPOLIS = 100
+_MOST_REFERENCE_DRAWS = 10_000
+# A cross-check may spend this many times the evaluations of the run that it checks.
+_REFERENCE_COST = 30
+
+
+@dataclass(frozen=True)
+class Trial:
+    sample: Sample
+    reference: Sample | None
+    checks: list[Check]
+
+
+class Examiner:
+    """Makes the attempts of one fit. `atlas` is the mode search's: the cross-check never gets a remedy's."""
+
+    def __init__(self, prepared: Prepared, method: str, atlas: Atlas) -> None:
+        self._prepared, self._method, self._atlas = prepared, method, atlas
+        self._needed_ess: float = agreement.MIN_REFERENCE_ESS
+        self.exact: ExactPosterior | None = None
+        self._why_no_exact = "no exact posterior is known for this model"
+        try:
+            self.exact = prepared.problem.exact() if prepared.problem.exact else None
+        except NoExactPosteriorError as error:
+            self._why_no_exact = f"there is no exact posterior, because {error}"
+
+    def attempt(self, task: Task) -> tuple[Trial, Run, list[Check]]:
+        """The trial, its run, and the checks that a remedy may try to cure."""
+        sample = Sample.of(SAMPLERS[self._method](task), self._prepared.problem, self._prepared.declared)
+        task.workers.show("Checking the draws")
+        checks = convergence_checks(sample)
+        if verdict_of(checks) == "fail":
+            checks.append(skipped("cross_check", "the chains have not converged"))
+            return Trial(sample, None, checks), sample.run, checks
+        against_exact = self._against_exact(sample)
+        reference, cross_checks = self._cross_check(sample, task)
+        checks += [against_exact, *cross_checks, *([self._against_exact(reference)] if reference else [])]
+        # Converged draws that miss the exact posterior are wrong, and get no second chance to hide it.
+        return Trial(sample, reference, checks), sample.run, [] if against_exact.status == "fail" else checks
+
+    def _against_exact(self, sample: Sample) -> Check:
+        if self.exact is None:
+            return skipped(f"{sample.run.method}_vs_exact", self._why_no_exact)
+        return agreement.agreement(sample.run.method, "exact", agreement.against_exact(sample, self.exact))
+
+    def _cross_check(self, sample: Sample, task: Task) -> tuple[Sample | None, list[Check]]:
+        """Compare with the first other sampler that mixes well enough to have an opinion."""
+        problem, density = self._prepared.problem, self._prepared.declared
+        ruled_out = {self._method, "metropolis" if density.size > _MOST_UNKNOWNS_FOR_METROPOLIS else ""}
+        others = [name for name in SAMPLERS if name not in ruled_out]
+        effort = replace(
+            task.effort,
+            draws=int(np.clip(task.effort.draws, 500, _MOST_REFERENCE_DRAWS)),
+            evaluations=min(task.effort.evaluations, _REFERENCE_COST * sample.run.evaluations),
+        )
+        checks = []
+        for other in others:
+            run = SAMPLERS[other](replace(task, atlas=self._atlas, effort=effort))
+            reference = Sample.of(run, problem, density, sample.parameters)
+            comparison = agreement.between_samplers(sample, reference)
+            if comparison.ess >= agreement.MIN_REFERENCE_ESS:
+                check = agreement.agreement(self._method, other, comparison)
+                if check.status == "fail":
+                    # Only a comparison that sees more can overrule this one.
+                    self._needed_ess = max(self._needed_ess, comparison.ess)
+                if comparison.ess >= self._needed_ess or check.status == "fail":
+                    return reference, [*checks, check]
+            has_fallback = self.exact is not None or other != others[-1]
+            checks.append(agreement.powerless(self._method, other, comparison.ess, self._needed_ess, has_fallback))
+        return None, checks

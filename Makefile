@@ -29,7 +29,7 @@ lint: setup
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/retrodict
 	cd $(LINKS)/retrodict && ln -s ../../../retrodict/*.py $(addprefix ../../../,models inference validation reports) .
 	cd $(LINKS) && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p retrodict
-	cd $(LINKS) && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd $(LINKS) && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 pins:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -9,7 +9,9 @@ def regression_model(X, y, noise_sd=None):
     """With `noise_sd`, the diabetes study's model; otherwise one with an intercept and fitted noise."""
     with pm.Model() as model:
         if noise_sd is None:
-            mean = pm.Normal("intercept", y.mean(), 10 * y.std()) + X @ pm.Normal("beta", 0, 10 * y.std() / X.std(axis=0))
+            mean = pm.Normal("intercept", y.mean(), 10 * y.std()) + X @ pm.Normal(
+                "beta", 0, 10 * y.std() / X.std(axis=0)
+            )
             pm.Normal("y", mean, pm.HalfNormal("sigma", 2.5 * y.std()), observed=y)
         else:
             pm.Normal("y", X @ pm.Normal("beta", 0, 2, shape=X.shape[1]), noise_sd, observed=y)

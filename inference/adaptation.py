@@ -26,11 +26,15 @@ def correlation_time(chains: Array) -> float:
     return float(np.clip(times.max(), 1.0, chains.shape[1]))
 
 
-def refit(atlas: Atlas, chains: Array) -> Atlas:
-    """Move each chart to the draws that it holds, as far as they differ from it by more than their noise."""
+def refit(atlas: Atlas, chains: Array, independent: float | None = None) -> Atlas:
+    """Move each chart to the draws that it holds, as far as they differ from it by more than their noise.
+
+    That noise is of `independent` draws: by default, as many as their correlation time implies.
+    """
     size = chains.shape[-1]
     points = chains.reshape(-1, size)
-    independent = len(points) / correlation_time(chains)
+    if independent is None:
+        independent = len(points) / correlation_time(chains)
     held = shares(atlas, points)
     centres, factors = atlas.centres.copy(), atlas.factors.copy()
     for chart, share in enumerate(held):

@@ -62,9 +62,7 @@ def metropolis(
     if isinstance(target, Problem | pm.Model):
         owner = Density(_in_own_units(as_problem(target).model))
         if owner.size != x.size:
-            raise InputError(
-                f"start has {x.size} values, but {', '.join(owner.free_names)} take {owner.size}."
-            )
+            raise InputError(f"start has {x.size} values, but {', '.join(owner.free_names)} take {owner.size}.")
         density = owner.target(gradient=False)
     if not np.isfinite(_evaluate(density, x)):
         raise InputError(f"The log-density at the start, {x.tolist()}, is not finite.")

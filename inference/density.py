@@ -37,8 +37,7 @@ class Density:
         self.shared = [(variable.name, variable.get_value(borrow=True)) for variable in structure.shared]
         self.why_prior_is_unknown = self.program.why_prior_is_unknown
         self._constants = structure.constants
-        self._fallback_point: list[Array] | None = None
-        self.shapes: list[Shape] = [draws.shape[1:] for draws in self._first_prior_draw()]
+        self.shapes: list[Shape] = [draws.shape[1:] for draws in self._prior_parts(1, np.random.default_rng(0))]
         self.size = sum(map(prod, self.shapes))
         if self.size > MAX_UNKNOWNS:
             raise InputError(f"The model has {self.size:,} unknowns; the limit is {MAX_UNKNOWNS:,}.")
@@ -91,10 +90,7 @@ class Density:
 
     def draw_prior(self, count: int, rng: np.random.Generator) -> Array:
         """Prior draws or, when `why_prior_is_unknown`, merely dispersed points. All are finite."""
-        if self._fallback_point is None:
-            points = _join(self.program.draw_prior(count, [], self._data, rng))
-        else:
-            points = _join(self._fallback_point) + rng.normal(0, rng.lognormal(0, 2, (count, self.size)))
+        points = _join(self._prior_parts(count, rng))
         missing = ~np.isfinite(points)
         points[missing] = rng.normal(0, 2, missing.sum())
         return points
@@ -111,29 +107,17 @@ class Density:
 
     def log_likelihood(self, points: Array, observed: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """Pointwise terms, (count, terms), of the real observations or of one simulated set for each point."""
-        return {
-            name: term.reshape(len(points), -1) for name, term in self._likelihood(points, observed).items()
-        }
-
-    def likelihood_shapes(self) -> dict[str, Shape]:
-        terms = self._likelihood(self.draw_prior(1, np.random.default_rng(0)), None)
-        return {name: term.shape[1:] for name, term in terms.items()}
+        count = len(points)
+        sets = [
+            np.broadcast_to(real, (count, *real.shape)) if observed is None else observed[name].astype(real.dtype)
+            for name, real in self.observed.items()
+        ]
+        terms = self.program.log_likelihood(count, self._split(points) + sets, [v for _, v in self.shared])
+        return {name: term.reshape(count, -1) for name, term in zip(self.observed, terms, strict=True)}
 
     def all_data(self) -> list[np.ndarray]:
         """The observations, the shared data, and the arrays written into the model as constants."""
         return self._data + self._constants
-
-    def _likelihood(self, points: Array, observed: Mapping[str, Array] | None) -> dict[str, Array]:
-        sets = [
-            np.broadcast_to(real, (len(points), *real.shape))
-            if observed is None
-            else observed[name].astype(real.dtype)
-            for name, real in self.observed.items()
-        ]
-        terms = self.program.log_likelihood(
-            len(points), self._split(points) + sets, [v for _, v in self.shared]
-        )
-        return dict(zip(self.observed, terms, strict=True))
 
     @property
     def _data(self) -> list[np.ndarray]:
@@ -148,13 +132,13 @@ class Density:
         kernel = self.program.gradient_kernel
         return kernel.bind(self.shapes, self._data) if kernel else None
 
-    def _first_prior_draw(self) -> list[Array]:
+    def _prior_parts(self, count: int, rng: np.random.Generator) -> list[Array]:
         try:
-            return self.program.draw_prior(1, [], self._data, np.random.default_rng(0))
-        except NotImplementedError:
-            self.why_prior_is_unknown = "one of the priors has no way to draw from it"
-            self._fallback_point = self._pymc_initial_point()
-            return self._fallback_point
+            return self.program.draw_prior(count, [], self._data, rng)
+        except (NotImplementedError, ValueError) as error:
+            self.why_prior_is_unknown = f"the prior cannot be drawn from ({str(error).partition('\n')[0]})"
+            centres = self._pymc_initial_point()
+            return [c + rng.normal(0, rng.lognormal(0, 2, (count, *c.shape[1:]))) for c in centres]
 
     def _pymc_initial_point(self) -> list[Array]:
         point = self.model.initial_point(random_seed=0)

@@ -12,7 +12,15 @@ from retrodict.models.inputs import Array
 
 @helper
 def run_chain(
-    density: Any, model: Any, propose: Any, proposal: Any, state: Array, draws: Array, values: Array, thin: int, rng: Any
+    density: Any,
+    model: Any,
+    propose: Any,
+    proposal: Any,
+    state: Array,
+    draws: Array,
+    values: Array,
+    thin: int,
+    rng: Any,
 ) -> int:
     """Move the chain on, storing every `thin`-th point and its log-density. Returns the moves accepted.
 
@@ -63,9 +71,7 @@ def walk_or_jump(proposal: WalkOrJump, x: Array, candidate: Array, rng: Any) -> 
 
 
 @helper
-def _scatter(
-    atlas: Atlas, chart: int, centre: Array, spread: float, out: Array, noise: Array, rng: Any
-) -> None:
+def _scatter(atlas: Atlas, chart: int, centre: Array, spread: float, out: Array, noise: Array, rng: Any) -> None:
     for i in range(out.size):
         noise[i] = spread * rng.standard_normal()
     multiply(atlas.factors, chart, atlas.diagonal, noise, out)
@@ -77,9 +83,7 @@ def _scatter(
 def _log_jump_density(proposal: WalkOrJump, x: Array) -> float:
     total = -np.inf
     for chart in range(proposal.jump.weights.size):
-        total = np.logaddexp(
-            total, chart_claim(proposal.jump, chart, x, proposal.work[0], proposal.work[1])[0]
-        )
+        total = np.logaddexp(total, chart_claim(proposal.jump, chart, x, proposal.work[0], proposal.work[1])[0])
     return total
 
 

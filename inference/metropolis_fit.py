@@ -20,9 +20,7 @@ _EXPLORING_SHARE = 0.05
 def sample_metropolis(task: Task) -> Run:
     """Burn in by stages until the chains mix, then thin so that each stored draw is about half independent."""
     size, budget = task.atlas.centres.shape[1], task.effort.evaluations // CHAINS
-    chains = _Chains(
-        task, dispersed_starts(task.target, task.atlas, CHAINS, task.rng), task.rng.spawn(CHAINS)
-    )
+    chains = _Chains(task, dispersed_starts(task.target, task.atlas, CHAINS, task.rng), task.rng.spawn(CHAINS))
     atlas, step, jump_share, thin = task.atlas, best_step(size), 0.5, 1
     for stage in range(12):
         task.workers.show("Tuning Metropolis")
@@ -74,6 +72,4 @@ def _with_explorers(atlas: Atlas, search: Search) -> Atlas:
     centres = [*atlas.centres, *search.prior.centres, *(peak.centre for peak in light)]
     factors = [*atlas.factors, *search.prior.factors, *(peak.factor for peak in light)]
     known = 0.8 * atlas.weights + 0.2 / len(atlas.weights)
-    return make_atlas(
-        [*known, *np.full(1 + len(light), _EXPLORING_SHARE / (1 + len(light)))], centres, factors
-    )
+    return make_atlas([*known, *np.full(1 + len(light), _EXPLORING_SHARE / (1 + len(light)))], centres, factors)

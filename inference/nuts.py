@@ -52,16 +52,12 @@ def sample_nuts(task: Task) -> Run:
     # A trajectory that meets a wall of zero density is stopped there. That is correct, and no integration error.
     at_wall = np.zeros_like(diverging := sample_stats["diverging"])
     if diverging.any():
-        at_wall[diverging] = [
-            f"code: {_ZERO_DENSITY}" in text for text in kept("divergence_message")[diverging]
-        ]
+        at_wall[diverging] = [f"code: {_ZERO_DENSITY}" in text for text in kept("divergence_message")[diverging]]
     sample_stats |= {"diverging": diverging & ~at_wall, "hit_wall": at_wall}
     if len(task.atlas.weights) == 1:
-        sample_stats["lp"] = kept("logp")
+        sample_stats["lp"] = kept("logp") - task.atlas.log_volumes[0]
     else:
-        sample_stats["lp"] = np.stack(
-            task.workers.map(lambda chain: log_densities(task.target, chain), points)
-        )
+        sample_stats["lp"] = np.stack(task.workers.map(lambda chain: log_densities(task.target, chain), points))
     steps = sum(int(c.to_numpy().sum()) for c in column(stats, "n_steps"))
     return Run("nuts", points, sample_stats, steps * len(task.atlas.weights))
 
@@ -105,7 +101,7 @@ def _as_nutpie_model(target: Target, atlas: Atlas) -> Any:
     def start(seed: int) -> np.ndarray:
         # Some starts are narrow, so that nutpie's retries succeed where most of the space is impossible.
         rng = np.random.default_rng(seed)
-        return rng.normal(0, DISPERSION if rng.random() < 0.95 else 0.1, size)
+        return rng.normal(0, DISPERSION if rng.random() < 0.95 else 0.1, (size,))
 
     density_callback, copy_callback = _callbacks()
     return CompiledPyMCModel(
@@ -148,9 +144,7 @@ def _density(size: int, z: Any, gradient: Any, value: Any, user_data: Any) -> in
         numba.carray(pointer(table[11]), charts, np.float64),
         table[5] != 0,
     )
-    total = value[0] = folded(
-        target, atlas, numba.carray(z, size), numba.carray(gradient, size), workspace(atlas)
-    )
+    total = value[0] = folded(target, atlas, numba.carray(z, size), numba.carray(gradient, size), workspace(atlas))
     if total == -np.inf:
         return _ZERO_DENSITY
     for i in range(size):

@@ -10,7 +10,7 @@ from retrodict.inference.native.target import Target, gradients, log_densities
 from retrodict.models.inputs import Array
 
 _PROBE = 0.01  # finite-difference step, in sds
-_REACHES = 2.0 ** np.arange(-12, 13)
+_REACHES = np.logspace(-12, 12, 25, base=2)
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def measure_peak(target: Target, x: Array, value: float, scale: Array) -> Peak |
     factor = np.diag(scale)
     try:
         for _ in range(4):
-            factor = _principal_axes(_curvature_factor(target, x, factor))
+            factor = _principal_axes(curvature_factor(target, x, factor))
             factor, rises = _fit_reach(target, x, value, factor)
             chart = single_chart(x, factor)
             target = target._replace(steps=1e-4 * conditional_scales(chart))
@@ -45,21 +45,17 @@ def measure_peak(target: Target, x: Array, value: float, scale: Array) -> Peak |
     return None
 
 
-def _curvature_factor(target: Target, x: Array, factor: Array) -> Array:
+def curvature_factor(target: Target, x: Array, factor: Array) -> Array:
     """Difference the gradient along the current axes and rescale them, until the Hessian is the identity."""
     for _ in range(12):
         slopes = gradients(target, np.vstack([x + _PROBE * factor.T, x - _PROBE * factor.T]))[1] @ factor
         above, below = np.split(slopes, 2)
-        blocked_above, blocked_below = (
-            ~np.isfinite(side).all(axis=1, keepdims=True) for side in (above, below)
-        )
+        blocked_above, blocked_below = (~np.isfinite(side).all(axis=1, keepdims=True) for side in (above, below))
         if (blocked := (blocked_above & blocked_below)[:, 0]).any():
             factor = factor * np.where(blocked, 0.01, 1.0)
             continue
         # Next to a wall, the open side stands in for both.
-        hessian = (np.where(blocked_below, -above, below) - np.where(blocked_above, -below, above)) / (
-            2 * _PROBE
-        )
+        hessian = (np.where(blocked_below, -above, below) - np.where(blocked_above, -below, above)) / (2 * _PROBE)
         curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         curvatures = np.abs(curvatures)
         stretch = np.maximum(curvatures, max(1e-4, 1e-12 * curvatures.max())) ** -0.5
@@ -86,9 +82,7 @@ def _fit_reach(target: Target, x: Array, value: float, factor: Array) -> tuple[A
 
     def drops(axes: Array, reaches: Array) -> Array:
         steps = np.multiply.outer(np.outer([1, -1], reaches), axes.T)
-        return value - log_densities(target, (x + steps).reshape(-1, len(x))).reshape(steps.shape[:3]).max(
-            axis=0
-        )
+        return value - log_densities(target, (x + steps).reshape(-1, len(x))).reshape(steps.shape[:3]).max(axis=0)
 
     at_one = drops(factor, np.ones(1))[0]
     factor, rises = factor.copy(), False

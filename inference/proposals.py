@@ -57,9 +57,7 @@ class Independence:
 
     def build(self, size: int) -> WalkOrJump:
         centre = inputs.one_or_each("centre", self.centre, size, "coordinate")
-        return _proposal(
-            centre, inputs.covariance_factor("covariance", self.covariance, size), jump_share=1.0
-        )
+        return _proposal(centre, inputs.covariance_factor("covariance", self.covariance, size), jump_share=1.0)
 
 
 @dataclass(frozen=True)
@@ -84,12 +82,13 @@ type Proposal = RandomWalk | CorrelatedWalk | Independence | CustomProposal
 def tuned_walk(proposal: WalkOrJump, history: Array, acceptance: float) -> WalkOrJump:
     """The walk after one stage of burn-in: sized by that stage's acceptance, shaped by the recent `history`."""
     size = history.shape[1]
-    walk = refit(proposal.walk, history[None, len(history) // 2 :])
+    recent = history[None, len(history) // 2 :]
+    # A walk that is still diffusing has hardly one independent draw, yet its path shows which way to stretch.
+    moves = np.diff(recent, axis=1).any(axis=2).sum()
+    walk = refit(proposal.walk, recent, moves / size)
     # The new shape's size is taken out again, so that only the acceptance sets the size of the steps.
     growth = np.exp((walk.log_volumes[0] - proposal.walk.log_volumes[0]) / size)
-    return proposal._replace(
-        walk=walk, step=proposal.step / growth * step_factor(acceptance, best_acceptance(size))
-    )
+    return proposal._replace(walk=walk, step=proposal.step / growth * step_factor(acceptance, best_acceptance(size)))
 
 
 def _proposal(centre: Array, factor: Array, jump_share: float) -> WalkOrJump:

@@ -86,9 +86,7 @@ def find_modes(
     explorer.climb_from_prior(min(int((budget.usual - explorer.evaluations) / each), len(prior) - few))
     if not explorer.summits:
         where = "density" if not np.isfinite(heights).any() else "gradient"
-        raise NoStartError(
-            f"the model's {where} is zero, infinite or NaN at every one of the starting points tried"
-        )
+        raise NoStartError(f"the model's {where} is zero, infinite or NaN at every one of the starting points tried")
     explorer.climb_from_mirrors()
     while explorer.is_rugged and not explorer.is_saturated and explorer.evaluations < budget.most:
         affordable = (budget.most - explorer.evaluations) * explorer.climbs // explorer.evaluations
@@ -116,7 +114,7 @@ class _Explorer:
     @property
     def is_rugged(self) -> bool:
         """Climbs have ended at different peaks or heights, so that more of them may find more."""
-        return len(self.peaks) > 1 or (bool(self.peaks) and np.ptp(self.summits) > 1)
+        return len(self.peaks) > 1 or bool(self.peaks and np.ptp(self.summits) > 1)
 
     @property
     def is_saturated(self) -> bool:
@@ -129,9 +127,7 @@ class _Explorer:
             return
         # Once the draws run out, their coordinates are recombined.
         rows = self.prior_starts + np.arange(count)
-        starts = np.where(
-            (rows < len(self.prior))[:, None], self.prior[rows % len(self.prior)], self._mixed(count)
-        )
+        starts = np.where((rows < len(self.prior))[:, None], self.prior[rows % len(self.prior)], self._mixed(count))
         self.prior_starts += count
         self.climb_from(starts)
 

@@ -27,7 +27,7 @@ class MetropolisStep(ArrayStepShared):
 
     name = "retrodict_metropolis"
     default_blocked = True
-    stats_dtypes_shapes: ClassVar = {"accepted": (bool, [])}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"accepted": (bool, [])}
 
     def __init__(
         self,
@@ -63,8 +63,6 @@ class MetropolisStep(ArrayStepShared):
             self._history.append(x)
             self._accepted += accepted
             if len(self._history) % _TUNING_INTERVAL == 0:
-                self._mover = tuned_walk(
-                    self._mover, np.array(self._history), self._accepted / _TUNING_INTERVAL
-                )
+                self._mover = tuned_walk(self._mover, np.array(self._history), self._accepted / _TUNING_INTERVAL)
                 self._accepted = 0
         return RaveledVars(x, q0.point_map_info), [{"accepted": bool(accepted)}]

@@ -40,17 +40,13 @@ class Workers:
         """Say what is being done. Without a fraction the bar pulses."""
         if self.bar:
             self.bar.tasks[0].total = None if fraction is None else 1.0
-            self.bar.update(
-                self.bar.task_ids[0], description=activity + self.outlook, completed=fraction or 0.0
-            )
+            self.bar.update(self.bar.task_ids[0], description=activity + self.outlook, completed=fraction or 0.0)
 
 
 @contextmanager
 def open_workers(cores: int | None, progress: bool) -> Iterator[Workers]:
     """BLAS is held to one thread: its matrices are small here, and its sums then do not depend on the cores."""
-    cores = cores or (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = cores or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
     with ExitStack() as stack:
         stack.enter_context(_blas().limit(limits=1))
         stack.enter_context(np.errstate(all="ignore"))

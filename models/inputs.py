@@ -26,8 +26,7 @@ def finite_array(name: str, values: ArrayLike) -> Array:
     if bad.any():
         first = np.argwhere(np.atleast_1d(bad))[0].tolist()
         raise InputError(
-            f"{name} has {bad.sum()} missing or infinite value(s), the first at index {first}. "
-            "Remove or replace them."
+            f"{name} has {bad.sum()} missing or infinite value(s), the first at index {first}. Remove or replace them."
         )
     return array
 
@@ -36,9 +35,7 @@ def vector(name: str, values: ArrayLike, length: int, each: str) -> Array:
     """One value for each of `length` things."""
     array = finite_array(name, values)
     if array.shape != (length,):
-        raise InputError(
-            f"{name} has shape {array.shape}, but shape {(length,)} is needed: one for each {each}."
-        )
+        raise InputError(f"{name} has shape {array.shape}, but shape {(length,)} is needed: one for each {each}.")
     return array
 
 

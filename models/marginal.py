@@ -39,14 +39,14 @@ class Marginal:
         """From equal cells, each weighted by the density at its midpoint."""
         weights = midpoint_mass / midpoint_mass.sum()
         centres = (edges[:-1] + edges[1:]) / 2
-        mean = weights @ centres
+        mean = float(weights @ centres)
         # The midpoint rule leaves out each cell's curvature, which matters for the cdf and not for moments.
         mass = np.maximum(weights + np.diff(np.pad(weights, 1, mode="edge"), 2) / 24, 0.0)
         cdf = np.concatenate([[0.0], np.cumsum(mass)]) / mass.sum()
         # At a bound the score runs off to infinity within the outermost cell, which therefore gets more points.
         inside = (edges[1] - edges[0]) * 0.7 ** np.arange(-5, 40)
         values = np.unique(np.clip([*edges, *(edges[0] + inside), *(edges[-1] - inside)], edges[0], edges[-1]))
-        sd = np.sqrt(weights @ (centres - mean) ** 2)
+        sd = float(np.sqrt(weights @ (centres - mean) ** 2))
         return cls.from_cdf(mean, sd, values, PchipInterpolator(edges, cdf)(values))
 
     def score(self, values: ArrayLike) -> Array:

@@ -1,6 +1,6 @@
 """Midpoint quadrature on a box that keeps only the cells that can hold mass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -45,15 +45,11 @@ class Grid:
             if np.ptp(index) > _MAX_BINS:
                 raise NoExactPosteriorError("its modes are too narrow for their distance apart")
             mass = np.bincount(index - index.min(), weights)
-            marginals.append(
-                Marginal.from_cells(origin + (index.min() + np.arange(mass.size + 1)) * width, mass)
-            )
+            marginals.append(Marginal.from_cells(origin + (index.min() + np.arange(mass.size + 1)) * width, mass))
         return marginals
 
 
-def integrate(
-    evaluate: Callable[[Array], tuple[Array, Array]], bounds: Array, steepness: float
-) -> tuple[Grid, Array]:
+def integrate(evaluate: Callable[[Array], Sequence[Array]], bounds: Array, steepness: float) -> tuple[Grid, Array]:
     """Cells that cover a posterior on the box `bounds` (dim, 2), and their weights.
 
     `evaluate` gives, for points (count, dim), the log-density and the misfit (the root of chi-square).

@@ -46,9 +46,7 @@ def diabetes_data() -> tuple[Array, Array, list[str], float]:
 
 def diabetes_study() -> Problem:
     X, y, names, noise_sd = diabetes_data()
-    problem = linear_regression(
-        X, y, names=names, prior_sd=DIABETES_PRIOR_SD, noise_sd=noise_sd, intercept=False
-    )
+    problem = linear_regression(X, y, names=names, prior_sd=DIABETES_PRIOR_SD, noise_sd=noise_sd, intercept=False)
     source = (
         "Disease progression after one year, from the diabetes data of Efron, Hastie, Johnstone and Tibshirani "
         f"(2004), with every column standardised and a prior sd of {DIABETES_PRIOR_SD:g}."

@@ -37,10 +37,8 @@ def interval_table(
     With `one_axis` the rows are drawn on a common scale, unless that would shrink some of them to a dot.
     """
     values = np.array(list(methods.values()), dtype=float)
-    columns = {
-        name: (("method", "row"), values[:, i]) for i, name in enumerate(["estimate", "lower", "upper"])
-    }
-    coords = {"method": list(methods), "row": list(rows)}
+    columns = {name: (("route", "row"), values[:, i]) for i, name in enumerate(["estimate", "lower", "upper"])}
+    coords = {"route": list(methods), "row": list(rows)}
     attrs = {"kind": "intervals", "title": title, "note": note, "one_axis": int(one_axis)}
     return xr.Dataset(columns, coords, attrs)
 
@@ -74,9 +72,7 @@ def curve_table(
         "x_label": axis_labels[0],
         "y_label": axis_labels[1],
     }
-    return xr.Dataset(
-        {name: column for name, column in columns.items() if column[1] is not None}, {"x": x}, attrs
-    )
+    return xr.Dataset({name: column for name, column in columns.items() if column[1] is not None}, {"x": x}, attrs)
 
 
 def value_table(
@@ -103,4 +99,4 @@ def evenly_spaced[T: np.ndarray](rows: T, at_most: int) -> T:
     """At most `at_most` rows, spread over all of them."""
     if len(rows) <= at_most:
         return rows
-    return rows[np.linspace(0, len(rows) - 1, at_most).astype(int)]  # type: ignore[return-value]
+    return rows[np.linspace(0, len(rows) - 1, at_most).astype(int)]

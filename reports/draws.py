@@ -57,9 +57,7 @@ def parameter_key(result: CheckedResult) -> str:
     parts += ["the exact posterior (black)"] if "exact_density" in result.idata.children else []
     truth = " The dashed line is the truth." if result.parameters["truth"].notna().any() else ""
     hidden = len(result.parameters) - MOST_PARAMETERS
-    return f"{', '.join(parts)}.{truth}" + (
-        f" {hidden:,} more parameters are not drawn." if hidden > 0 else ""
-    )
+    return f"{', '.join(parts)}.{truth}" + (f" {hidden:,} more parameters are not drawn." if hidden > 0 else "")
 
 
 def joint_pictures(result: CheckedResult) -> list[Picture]:
@@ -67,13 +65,9 @@ def joint_pictures(result: CheckedResult) -> list[Picture]:
     columns = shown_parameters(result)
     values = _plottable(result.values())[..., columns].reshape(-1, len(columns))
     stats = result.idata["sample_stats"]
-    diverged = (
-        stats["diverging"].to_numpy().ravel() if "diverging" in stats else np.zeros(len(values), dtype=bool)
-    )
+    diverged = stats["diverging"].to_numpy().ravel() if "diverging" in stats else np.zeros(len(values), dtype=bool)
     correlation = np.nan_to_num(np.atleast_2d(np.corrcoef(values.T)))
-    pairs = sorted(
-        zip(*np.triu_indices(len(columns), 1), strict=True), key=lambda pair: -abs(correlation[pair])
-    )
+    pairs = sorted(zip(*np.triu_indices(len(columns), 1), strict=True), key=lambda pair: -abs(correlation[pair]))
     pictures = []
     for pair in pairs[:2]:
         rows = result.parameters.iloc[[columns[i] for i in pair]]
@@ -107,7 +101,8 @@ def _plottable(values: Array) -> Array:
 
 
 def _bin_edges(draws: Array) -> Array:
-    return np.unique(np.linspace(*np.quantile(draws, [0.0005, 0.9995]), 51))
+    low, high = np.quantile(draws, [0.0005, 0.9995])
+    return np.unique(np.linspace(low, high, 51))
 
 
 def _histogram(axes: Any, draws: Array, edges: Array, **style: Any) -> None:

@@ -39,9 +39,7 @@ def fit_page(result: CheckedResult) -> str:
 def calibration_page(calibration: CheckedCalibration) -> str:
     with house_style():
         pictures = rank_pictures(calibration)
-    return _render(
-        "calibration.html", result=calibration, coverage=coverage_panel(calibration), pictures=pictures
-    )
+    return _render("calibration.html", result=calibration, coverage=coverage_panel(calibration), pictures=pictures)
 
 
 def notebook_card(result: CheckedResult | CheckedCalibration) -> str:
@@ -91,9 +89,7 @@ def estimates_panel(result: CheckedResult) -> Panel | None:
 def coverage_panel(calibration: CheckedCalibration) -> Panel:
     coverage = calibration.coverage()
     rows = [[str(label), *(f"{share:.1%}" for share in row)] for label, row in coverage.iterrows()]
-    return Panel(
-        "Coverage", "", header=["Quantity", *(f"In the {level} interval" for level in coverage)], rows=rows
-    )
+    return Panel("Coverage", "", header=["Quantity", *(f"In the {level} interval" for level in coverage)], rows=rows)
 
 
 def _render(template: str, **context: Any) -> str:

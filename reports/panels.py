@@ -36,7 +36,7 @@ def _intervals(table: Table) -> Panel:
             zip(table["row"].values, np.dstack([estimate, lower, upper]).swapaxes(0, 1), strict=True)
         )
     ]
-    header = ["", *map(str, table["method"].values)]
+    header = ["", *map(str, table["route"].values)]
     return Panel(table.title, table.note, [_forest(table.isel(row=slice(_MOST_ROWS_DRAWN)))], header, rows)
 
 
@@ -58,7 +58,7 @@ def _forest(table: Table) -> Picture:
             "osD^v<>p"[method],
             color=colour,
             markersize=3.2,
-            label=short(table["method"].values[method]),
+            label=short(table["route"].values[method]),
         )
     if shares_axis and lower.min() < 0 < upper.max():
         axes.axvline(0, color=GREY, linewidth=0.7, zorder=0)
@@ -68,9 +68,7 @@ def _forest(table: Table) -> Picture:
     axes.set_yticks(range(rows), [short(label) for label in table["row"].values])
     axes.set_ylim(rows - 0.5, -0.5)
     figure.legend(loc="outside upper center", ncols=min(methods, 3))
-    return picture(
-        figure, "Estimates and 95% intervals" + ("" if shares_axis else ", each row on its own scale")
-    )
+    return picture(figure, "Estimates and 95% intervals" + ("" if shares_axis else ", each row on its own scale"))
 
 
 def _curves(table: Table) -> Panel:
@@ -89,9 +87,7 @@ def _curves(table: Table) -> Panel:
     axes.set(xlabel=short(table.x_label, 60), ylabel=short(table.y_label, 40))
     axes.legend()
     bar_note = "" if bars is None else " Bars span two noise sds each way."
-    return Panel(
-        table.title, table.note + bar_note, [picture(figure, f"{table.y_label} against {table.x_label}")]
-    )
+    return Panel(table.title, table.note + bar_note, [picture(figure, f"{table.y_label} against {table.x_label}")])
 
 
 def _values(table: Table) -> Panel:

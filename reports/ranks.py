@@ -29,7 +29,5 @@ def rank_pictures(calibration: CheckedCalibration) -> list[Picture]:
         departure.plot(levels, counts[:, column] / replicates - levels, color=BLUE if inside else RED)
         histogram.set(xlabel="rank of the truth", ylabel="replicates")
         departure.set(xlabel="rank of the truth", ylabel="cdf minus uniform")
-        pictures.append(
-            picture(figure, f"{calibration.ranks.columns[column]}{'' if inside else ' (leaves the band)'}")
-        )
+        pictures.append(picture(figure, f"{calibration.ranks.columns[column]}{'' if inside else ' (leaves the band)'}"))
     return pictures

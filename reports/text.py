@@ -18,7 +18,5 @@ def as_text(result: CheckedResult | CheckedCalibration) -> str:
     panel = estimates_panel(result) if isinstance(result, CheckedResult) else coverage_panel(result)
     if panel is None:
         return "\n".join([*lines, "No estimates are given."])
-    table = pd.DataFrame(
-        [row[1:] for row in panel.rows], [row[0] for row in panel.rows], list(panel.header[1:])
-    )
+    table = pd.DataFrame([row[1:] for row in panel.rows], [row[0] for row in panel.rows], list(panel.header[1:]))
     return "\n".join([*lines, table.to_string(max_rows=_MOST_ROWS)])

@@ -24,7 +24,8 @@ from retrodict.validation.runtime import estimate_runtime
 
 
 class _Presentable:
-    _page: Callable[[Any], str]
+    def _page(self: Any) -> str:
+        return pages.fit_page(self) if isinstance(self, CheckedResult) else pages.calibration_page(self)
 
     def report(self: Any, path: str | PathLike[str] = storage.REPORT_FILE) -> Path:
         """Write the report as one self-contained HTML file."""
@@ -49,13 +50,9 @@ class _Presentable:
 class Result(_Presentable, CheckedResult):
     """A checked fit. See `verdict`, `checks`, `summary`, `derive`, `idata`, `report` and `save`."""
 
-    _page = pages.fit_page
-
 
 class Calibration(_Presentable, CheckedCalibration):
     """A calibration run. See `verdict`, `checks`, `coverage`, `ranks`, `report` and `save`."""
-
-    _page = pages.calibration_page
 
 
 def fit(

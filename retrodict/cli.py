@@ -22,9 +22,7 @@ Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The same see
 Method = Annotated[str, typer.Option(metavar="NAME", help="nuts, hmc or metropolis.")]
 Draws = Annotated[int, typer.Option(metavar="N", help="Draws for each of the four chains.")]
 Cores = Annotated[int | None, typer.Option(metavar="N", help="Threads to use.  [default: all]")]
-RemedySeconds = Annotated[
-    float, typer.Option(metavar="S", help="Start no remedy after this long; 0 tries none.")
-]
+RemedySeconds = Annotated[float, typer.Option(metavar="S", help="Start no remedy after this long; 0 tries none.")]
 
 
 @app.command()
@@ -42,9 +40,7 @@ def demo(
 
 @app.command()
 def fit(
-    model: Annotated[
-        Path, typer.Argument(metavar="MODEL.py", help="A Python file that defines `model`. It is run.")
-    ],
+    model: Annotated[Path, typer.Argument(metavar="MODEL.py", help="A Python file that defines `model`. It is run.")],
     out: Out,
     seed: Seed = None,
     method: Method = "nuts",
@@ -62,9 +58,7 @@ def fit(
         if problem.slow:
             seconds = api.estimate_seconds(problem, method=method, draws=draws)
             typer.echo(f"Evaluating the forward function should take about {max(1, seconds):,.0f} s in all.")
-        result = api.fit(
-            problem, method=method, seed=seed, draws=draws, cores=cores, remedy_seconds=remedy_seconds
-        )
+        result = api.fit(problem, method=method, seed=seed, draws=draws, cores=cores, remedy_seconds=remedy_seconds)
         result.save(out)
     _finish([result], out / storage.REPORT_FILE)
 
@@ -109,9 +103,7 @@ def calibrate(
 @app.command()
 def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved fit or calibration.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where to write.  [default: the same folder]")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write.  [default: the same folder]")] = None,
 ) -> None:
     """Draw a saved result's report again."""
     with _bad_input_exits():

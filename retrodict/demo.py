@@ -46,9 +46,7 @@ def wave_result(seed: int) -> Result:
     result = fit(problem, seed=seed, draws=WAVE_DRAWS)
     if result.verdict == "fail":
         return result
-    chain = metropolis(
-        problem, [1, 0], steps=60_000, burn_in=10_000, proposal=RandomWalk([0.15, 0.1]), seed=seed
-    )
+    chain = metropolis(problem, [1, 0], steps=60_000, burn_in=10_000, proposal=RandomWalk([0.15, 0.1]), seed=seed)
     settings = "It starts at amplitude 1 and position 0, and takes Gaussian steps of sd 0.15 and 0.1."
     traces = trace_table(
         "The published chain's traces",
@@ -70,27 +68,19 @@ def diabetes_result(seed: int) -> Result:
     penalty = (noise_sd / studies.DIABETES_PRIOR_SD) ** 2
     walk = CorrelatedWalk(noise_sd**2 * np.linalg.inv(X.T @ X + penalty * np.eye(len(names))))
     chain = metropolis(problem, np.zeros(len(names)), steps=40_000, burn_in=8_000, proposal=walk, seed=seed)
-    settings = (
-        "It starts at zero, and its steps have 2.38\N{SUPERSCRIPT TWO}/d times the posterior's covariance."
-    )
+    settings = "It starts at zero, and its steps have 2.38\N{SUPERSCRIPT TWO}/d times the posterior's covariance."
     mode, ridge = _mode(problem, seed), Ridge(alpha=penalty, fit_intercept=False).fit(X, y).coef_
     note = (
         f"The posterior's mode, found by climbing its density, is ridge regression with the penalty {penalty:.4f}: the "
-        f"noise variance over the prior's. It differs from scikit-learn's Ridge by at most {abs(mode - ridge).max():.0e}."
+        f"noise variance over the prior's. scikit-learn's Ridge differs by at most {abs(mode - ridge).max():.0e}."
     )
-    beside_ridge = value_table(
-        "MAP beside ridge regression", note, names, {"MAP": mode, "Ridge": ridge}, ".4f"
-    )
+    beside_ridge = value_table("MAP beside ridge regression", note, names, {"MAP": mode, "Ridge": ridge}, ".4f")
     return result.with_tables(beside_ridge, *_published_run(problem, result, chain, settings))
 
 
 def _mode(problem: Problem, seed: int) -> np.ndarray:
     prepared, rng = Prepared.of(problem), np.random.default_rng(seed)
-    return (
-        prepared.start(prepared.declared.draw_prior(PRIOR_DRAWS, rng), 0, rng, Workers())
-        .search.peaks[0]
-        .centre
-    )
+    return prepared.start(prepared.declared.draw_prior(PRIOR_DRAWS, rng), 0, rng, Workers()).search.peaks[0].centre
 
 
 def _published_run(problem: Problem, result: Result, chain: Chain, settings: str) -> list[Table]:
@@ -126,7 +116,5 @@ def _published_run(problem: Problem, result: Result, chain: Chain, settings: str
             ".5f",
         ),
         value_table("The published run, repeated", note, list(figures), columns, ".3g"),
-        interval_table(
-            "The published chain's intervals", "Means and 95% intervals.", list(summary.index), methods
-        ),
+        interval_table("The published chain's intervals", "Means and 95% intervals.", list(summary.index), methods),
     ]

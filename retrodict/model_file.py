@@ -20,9 +20,7 @@ def read_model_file(path: Path) -> tuple[Problem, Simulator | None]:
     try:
         names = runpy.run_path(str(path))
     except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         place = f"{path}, line {lines[-1]}" if lines else str(path)
         raise InputError(f"{place}: {type(error).__name__}: {error}") from None
     if "model" not in names:
@@ -30,6 +28,4 @@ def read_model_file(path: Path) -> tuple[Problem, Simulator | None]:
         hint = f" Add the line: model = {others[0]}" if others else ""
         raise InputError(f"{path} must define `model`, a pm.Model or a retrodict problem.{hint}")
     model = names["model"]
-    return Problem(model, title=path.stem) if isinstance(model, pm.Model) else as_problem(model), names.get(
-        "simulator"
-    )
+    return Problem(model, title=path.stem) if isinstance(model, pm.Model) else as_problem(model), names.get("simulator")

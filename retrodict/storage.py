@@ -43,9 +43,7 @@ def require_room(folder: Path, file: str) -> None:
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
     for other in {FIT_FILE, CALIBRATION_FILE} - {file}:
         if (folder / other).exists():
-            raise InputError(
-                f"{folder} holds a {other}, whose report would be overwritten. Choose another folder."
-            )
+            raise InputError(f"{folder} holds a {other}, whose report would be overwritten. Choose another folder.")
 
 
 def save(result: Saveable, folder: Path, page: str) -> None:
@@ -63,9 +61,7 @@ def save(result: Saveable, folder: Path, page: str) -> None:
     tree.attrs = {"verdict": result.verdict, "retrodict": json.dumps(record)}
     summary_text = json.dumps(summary | {"provenance": result.provenance}, indent=2, allow_nan=False)
     netcdf = bytes(tree.to_netcdf(engine="h5netcdf"))
-    write_files(
-        folder, {file: netcdf, SUMMARY_FILE: f"{summary_text}\n".encode(), REPORT_FILE: page.encode()}
-    )
+    write_files(folder, {file: netcdf, SUMMARY_FILE: f"{summary_text}\n".encode(), REPORT_FILE: page.encode()})
 
 
 def read(path: Path) -> Saveable:
@@ -82,10 +78,10 @@ def read(path: Path) -> Saveable:
         raise InputError(f"{file} has format {record['format']}, from a newer retrodict. Upgrade to open it.")
     checks = [Check(**check) for check in record["checks"]]
     if "rank" in tree.data_vars:
-        ranks = pd.DataFrame(tree["rank"].values, columns=tree["quantity"].values.tolist())
-        return CheckedCalibration(
-            record["title"], checks, ranks, tree["failure"].values.tolist(), record["provenance"]
-        )
+        saved = tree.to_dataset()
+        ranks = pd.DataFrame(saved["rank"].values, columns=saved["quantity"].values.tolist())
+        failures = saved["failure"].values.tolist()
+        return CheckedCalibration(record["title"], checks, ranks, failures, record["provenance"])
     groups = {name: node.to_dataset() for name, node in tree.children.items()}
     parameters = groups.pop("parameters").to_dataframe().rename_axis(None)
     tables = [groups.pop(f"table_{i}") for i in range(sum(name.startswith("table_") for name in groups))]

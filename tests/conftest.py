@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import faults
 
 import retrodict
 from retrodict.models.studies import diabetes_study, wave_study
 from retrodict.reports.pages import Trial, validation_page
-from support import faults
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

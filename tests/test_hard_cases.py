@@ -1,10 +1,10 @@
 """Right, or "fail": never a wrong answer that looks healthy."""
 
 import pytest
-
-import retrodict
 from support.hard_cases import CASES
 from support.judge import assert_follows, draws_of
+
+import retrodict
 
 
 def assert_right_or_refused(case, result):
@@ -28,6 +28,10 @@ def test_hard_cases_on_ten_seeds(record):
         case = make()
         results = [retrodict.fit(case.problem, seed=seed) for seed in range(100, 110)]
         answered = sum(result.verdict != "fail" for result in results)
-        record(name.replace("_", " "), f"{answered} of 10 answered", "right or refused" if case.may_fail else "all right")
+        record(
+            name.replace("_", " "),
+            f"{answered} of 10 answered",
+            "right or refused" if case.may_fail else "all right",
+        )
         for result in results:
             assert_right_or_refused(case, result)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
-import retrodict
 from support import nist_reference, public_data
 from support.judge import LEVELS, Z_LIMIT, draws_of, mean_z, quantile_z
+
+import retrodict
 
 POSTERIORDB_DRAWS = 10_000
 
@@ -60,7 +60,11 @@ def test_nist_nonlinear_set(name):
 def test_nist_nonlinear_sets_on_three_seeds(record):
     outcomes = {name: check_nist(name, [11, 12, 13]) for name in public_data.NIST_CURVES}
     for name, (verdicts, z) in outcomes.items():
-        record(name, f"{', '.join(verdicts)}; largest error {z:.1f} standard errors", f"below {Z_LIMIT}, or refused")
+        record(
+            name,
+            f"{', '.join(verdicts)}; largest error {z:.1f} standard errors",
+            f"below {Z_LIMIT}, or refused",
+        )
     answered = np.sum([np.array(verdicts) != "fail" for verdicts, _ in outcomes.values()], axis=0)
     record("sets answered, by seed", answered.tolist(), "at least 12 of 14")
     assert answered.min() >= 12

@@ -15,8 +15,6 @@ from retrodict.inference.density import Density
 from retrodict.models.inputs import Array
 from retrodict.models.problem import ExactPosterior
 from retrodict.validation.check import Check, verdict_of
-from retrodict.validation.checks.agreement import agreement
-from retrodict.validation.comparison import Comparison
 from retrodict.validation.evidence import Evidence
 from retrodict.validation.ladder import Attempt
 from retrodict.validation.preparation import Prepared
@@ -74,9 +72,7 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
         "why_stopped": findings.why_stopped,
     }
     idata = xr.DataTree.from_dict(groups)
-    return CheckedResult(
-        problem.title, problem.description, findings.checks, idata, parameters, tables, provenance
-    )
+    return CheckedResult(problem.title, problem.description, findings.checks, idata, parameters, tables, provenance)
 
 
 def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:

@@ -49,9 +49,7 @@ class CheckedCalibration:
 
     def coverage(self) -> pd.DataFrame:
         """How often the central 50% and 95% intervals held the truth."""
-        counts = {
-            f"{level:.0%}": uniformity.counts_covered(self.ranks.to_numpy(), level) for level in INTERVALS
-        }
+        counts = {f"{level:.0%}": uniformity.counts_covered(self.ranks.to_numpy(), level) for level in INTERVALS}
         return pd.DataFrame(counts, index=self.ranks.columns) / len(self.ranks)
 
 
@@ -65,13 +63,9 @@ def checked_calibration(
     with open_workers(options.cores_for(problem), options.progress) as workers:
         prepared = Prepared.of(problem)
         density = prepared.declared
-        reason = density.why_prior_is_unknown or (
-            not density.observed and "the model has no observed variable"
-        )
+        reason = density.why_prior_is_unknown or (not density.observed and "the model has no observed variable")
         if reason and simulator is None:
-            raise InputError(
-                f"This model cannot be calibrated on its own, because {reason}. Pass a simulator."
-            )
+            raise InputError(f"This model cannot be calibrated on its own, because {reason}. Pass a simulator.")
         prior_points = density.draw_prior(PRIOR_DRAWS, rng)
         parameters = list_parameters(problem, density.constrain(prior_points))
         experiment = Experiment(prepared, parameters, prior_points, options)
@@ -96,9 +90,7 @@ def calibration_checks(ranks: pd.DataFrame, failures: Sequence[str]) -> list[Che
 
 def _rank_uniformity(ranks: pd.DataFrame) -> Check:
     replicates, quantities = ranks.shape
-    p_values = uniformity.two_sided_p(
-        uniformity.counts_below(ranks.to_numpy()), replicates, uniformity.LEVELS[:, None]
-    )
+    p_values = uniformity.two_sided_p(uniformity.counts_below(ranks.to_numpy()), replicates, uniformity.LEVELS[:, None])
     threshold = uniformity.pointwise_level(replicates, RANK_FALSE_ALARMS / quantities)
     low, high = uniformity.band(replicates, threshold)
     finding = (
@@ -106,9 +98,7 @@ def _rank_uniformity(ranks: pd.DataFrame) -> Check:
         f"(p = {p_values.min():.2g}). With {replicates:,} replicates, a median that is really the "
         f"{0.5 + (high - low).max() / 2 / replicates:.0%} point would be at the edge of the band."
     )
-    advice = (
-        "The posterior is biased, or too narrow or wide: the likelihood does not describe the simulated data."
-    )
+    advice = "The posterior is biased, or too narrow or wide: the likelihood does not describe the simulated data."
     return at_least("rank_uniformity", p_values.min(), threshold, finding, advice)
 
 

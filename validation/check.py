@@ -18,16 +18,12 @@ class Check:
     message: str
 
 
-def at_most(
-    name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail"
-) -> Check:
+def at_most(name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail") -> Check:
     """`finding` says what was measured; `advice` is added if the check is not passed."""
     return _judged(name, value, threshold, value <= threshold, finding, advice, severity)
 
 
-def at_least(
-    name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail"
-) -> Check:
+def at_least(name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail") -> Check:
     return _judged(name, value, threshold, value >= threshold, finding, advice, severity)
 
 
@@ -55,5 +51,5 @@ def _judged(
 ) -> Check:
     if math.isnan(value):
         return Check(name, "fail", None, float(threshold), f"The figure could not be computed. {advice}")
-    status, message = ("pass", finding) if passed else (severity, f"{finding} {advice}")
-    return Check(name, status, float(value) if math.isfinite(value) else None, float(threshold), message)
+    figure, message = float(value) if math.isfinite(value) else None, finding if passed else f"{finding} {advice}"
+    return Check(name, "pass" if passed else severity, figure, float(threshold), message)

@@ -43,7 +43,7 @@ class Comparison:
     def worst(self) -> tuple[float, str]:
         size = np.abs(self.z)
         statistic, quantity = np.unravel_index(size.argmax(), size.shape)
-        return float(size.max()), f"the {STATISTICS[statistic]} of {self.labels[quantity]}"
+        return float(size.max()), f"the {STATISTICS[int(statistic)]} of {self.labels[int(quantity)]}"
 
     @property
     def detectable(self) -> tuple[float, float]:

@@ -53,15 +53,11 @@ def push_through(function: Callable[..., Any], draws: Mapping[str, Array]) -> De
         arguments = {name: draws[name][index].copy() for name in names}
         results.append(np.asarray(function(**arguments), dtype=float))
         if not np.isfinite(results[-1]).all():
-            raise InputError(
-                f"The function is not finite at { {k: v.tolist() for k, v in arguments.items()} }."
-            )
+            raise InputError(f"The function is not finite at { {k: v.tolist() for k, v in arguments.items()} }.")
     return Derived(np.reshape(results, (*shape, *results[0].shape)))
 
 
-def push_prior_through(
-    problem: Problem, function: Callable[..., Any], draws: int, seed: int | None
-) -> Derived:
+def push_prior_through(problem: Problem, function: Callable[..., Any], draws: int, seed: int | None) -> Derived:
     density = Density(problem.model)
     if density.why_prior_is_unknown:
         raise InputError(f"The prior cannot be simulated: {density.why_prior_is_unknown}.")

@@ -10,7 +10,7 @@ from retrodict.inference.workers import Workers, open_workers
 from retrodict.models.problem import Problem
 from retrodict.validation.assembly import Findings, assemble, provenance_of
 from retrodict.validation.check import Check, skipped, verdict_of
-from retrodict.validation.checks.faults import forward_faults
+from retrodict.validation.checks.faults import defined_density, forward_faults
 from retrodict.validation.checks.modes import mode_search
 from retrodict.validation.checks.reduction import reduced_density
 from retrodict.validation.checks.registry import MODEL_CHECKS
@@ -54,6 +54,7 @@ def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator,
     last = replace(ascent.attempts[-1], failed=[check.name for check in trial.checks if check.status == "fail"])
 
     checks = [*trial.checks, mode_search(task.search, density, trial.sample.parameters)]
+    checks.append(defined_density(task.target, task.atlas, trial.sample.points, rng))
     if problem.reduction:
         checks.append(reduced_density(density, task.target, task.atlas, rng))
     evidence = Evidence(problem, density, task.search, trial.sample, prior_points, rng)

@@ -46,9 +46,7 @@ def measure_influence(density: Density, sample: Sample, prior_points: Array, mod
     free = np.flatnonzero([parameter.is_free for parameter in sample.parameters])
     prior = columns_of([sample.parameters[i] for i in free], density.constrain(prior_points))
     ordered = np.sort(prior, axis=0)
-    quantiles = np.column_stack(
-        [np.searchsorted(p, v) for p, v in zip(ordered.T, values[:, free].T, strict=True)]
-    )
+    quantiles = np.column_stack([np.searchsorted(p, v) for p, v in zip(ordered.T, values[:, free].T, strict=True)])
     posterior = np.atleast_2d(np.cov(within_modes(quantiles.astype(float), modes).T))
     before = np.atleast_2d(np.cov(rankdata(prior, axis=0).T))
     contraction[free] = 1 - np.diag(posterior) / (len(prior) ** 2 / 12)

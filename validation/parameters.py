@@ -42,23 +42,17 @@ def list_parameters(problem: Problem, draws: Mapping[str, Array]) -> list[Parame
         columns = draws[name].reshape(len(draws[name]), -1)
         constant = (columns == columns[0]).all(axis=0)
         parameters += [
-            Parameter(label, name, i, name in free)
-            for i, label in enumerate(labels)
-            if name in free or not constant[i]
+            Parameter(label, name, i, name in free) for i, label in enumerate(labels) if name in free or not constant[i]
         ]
     return parameters
 
 
 def columns_of(parameters: list[Parameter], draws: Mapping[str, Array]) -> Array:
     """(draws, parameters)"""
-    return np.column_stack(
-        [draws[p.variable].reshape(len(draws[p.variable]), -1)[:, p.index] for p in parameters]
-    )
+    return np.column_stack([draws[p.variable].reshape(len(draws[p.variable]), -1)[:, p.index] for p in parameters])
 
 
-def known_values(
-    parameters: list[Parameter], values: Mapping[str, ArrayLike], draws: Mapping[str, Array]
-) -> Array:
+def known_values(parameters: list[Parameter], values: Mapping[str, ArrayLike], draws: Mapping[str, Array]) -> Array:
     """One value for each parameter, NaN where `values` has none."""
     flat = {}
     for name, value in values.items():
@@ -66,9 +60,7 @@ def known_values(
             raise unknown_name("variable in truth", name, draws)
         flat[name] = finite_array(f"The truth of {name!r}", value).ravel()
         if flat[name].size != draws[name][0].size:
-            raise InputError(
-                f"The truth of {name!r} has shape {np.shape(value)}, not {draws[name].shape[1:]}."
-            )
+            raise InputError(f"The truth of {name!r} has shape {np.shape(value)}, not {draws[name].shape[1:]}.")
     return np.array([flat[p.variable][p.index] if p.variable in flat else np.nan for p in parameters])
 
 
@@ -78,8 +70,5 @@ def _default_labels(problem: Problem, name: str, shape: tuple[int, ...]) -> list
     dims = problem.model.named_vars_to_dims.get(name) or [None] * len(shape)
     coords = [problem.model.coords.get(dim) or () for dim in dims]
     # Repeated coordinates would give two parameters one label.
-    axes = [
-        c if len(set(map(str, c))) == length else range(length)
-        for c, length in zip(coords, shape, strict=True)
-    ]
+    axes = [c if len(set(map(str, c))) == length else range(length) for c, length in zip(coords, shape, strict=True)]
     return [f"{name}[{', '.join(map(str, index))}]" for index in product(*axes)]

@@ -1,6 +1,7 @@
 """From a problem to a task for a sampler: compile, search for modes, and size the work."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,9 +46,7 @@ class Prepared:
         reduction = self.problem.reduction
         # A reduction knows how to follow new observations, and no other new data.
         if reduction and set(values) <= set(declared.observed):
-            return Prepared(
-                self.problem, declared, self.sampled.with_data(reduction.data_for(declared.observed))
-            )
+            return Prepared(self.problem, declared, self.sampled.with_data(reduction.data_for(declared.observed)))
         return Prepared(self.problem, declared, declared)
 
     def start(self, prior_points: Array, draws: int, rng: np.random.Generator, workers: Workers) -> Task:
@@ -58,19 +57,25 @@ class Prepared:
         search = find_modes(target, prior_points, self.declared.initial_point(), budget, rng, workers)
         atlas = search.atlas
         effort = Effort(draws, evaluations=SLOW_EVALUATIONS) if slow else Effort(draws)
-        return Task(
-            target._replace(steps=1e-4 * conditional_scales(atlas)), search, atlas, effort, rng, workers
-        )
+        return Task(target._replace(steps=1e-4 * conditional_scales(atlas)), search, atlas, effort, rng, workers)
 
 
 def _refuse_broadcast_observations(density: Density) -> None:
     """PyMC lets an (n, 1) prediction meet (n,) data, and then counts every pair of them."""
     if not density.observed:
         return
-    for name, shape in density.likelihood_shapes().items():
-        observed = density.observed[name]
-        if np.prod(shape) > observed.size:
-            raise InputError(
-                f"{name!r} has observations of shape {observed.shape}, but its likelihood has shape {shape}: "
-                "the prediction's shape does not match the data's."
+    try:
+        terms = density.log_likelihood(density.draw_prior(1, np.random.default_rng(0)))
+        if all(terms[name].size <= values.size for name, values in density.observed.items()):
+            return
+        cause = "predictions and data are broadcast against each other"
+    except ValueError as error:
+        cause = str(error).partition("\n")[0]
+    shapes = ""
+    for rv in density.model.observed_RVs:
+        with suppress(AttributeError, ValueError):  # the parameters themselves may be what cannot be evaluated
+            given = [tuple(p.shape.eval(mode="FAST_COMPILE").tolist()) for p in rv.owner.op.dist_params(rv.owner)]
+            shapes += (
+                f" {rv.name!r} has data of shape {density.observed[rv.name].shape} and parameters of shapes {given}."
             )
+    raise InputError(f"The likelihood cannot be evaluated: {cause}.{shapes}")

@@ -50,9 +50,7 @@ class Experiment:
                 data = {name: values[0] for name, values in density.simulate(point, rng).items()}
             except (NotImplementedError, ValueError) as error:
                 cause = str(error).splitlines()[0]
-                raise InputError(
-                    f"Data cannot be simulated from this prior: {cause}. Pass a simulator."
-                ) from None
+                raise InputError(f"Data cannot be simulated from this prior: {cause}. Pass a simulator.") from None
             return point, self.prepared.with_data(data)
         values = dict(simulator(rng))
         if missing := [name for name in [*density.free_names, *density.observed] if name not in values]:
@@ -60,9 +58,7 @@ class Experiment:
         truth = {name: values.pop(name) for name in density.free_names}
         known_values([], truth, density.constrain(self.prior_points[:1]))  # refuses wrong shapes
         prepared = self.prepared.with_data(values)
-        return prepared.declared.unconstrain(
-            {name: np.asarray(v)[None] for name, v in truth.items()}
-        ), prepared
+        return prepared.declared.unconstrain({name: np.asarray(v)[None] for name, v in truth.items()}), prepared
 
     def fit(self, truth: Array, prepared: Prepared, rng: np.random.Generator) -> Replicate:
         """A failed replicate keeps its ranks. One that has no draws at all counts as a miss."""
@@ -94,9 +90,7 @@ class Experiment:
         density = prepared.declared
         if density.observed:
             chunks = np.array_split(points, -(-len(points) // density.chunk_size))
-            fit = np.concatenate(
-                [sum(t.sum(axis=1) for t in density.log_likelihood(c).values()) for c in chunks]
-            )
+            fit = np.concatenate([sum(t.sum(axis=1) for t in density.log_likelihood(c).values()) for c in chunks])
         else:
             fit = density.log_density(points)
         return np.column_stack([columns_of(self.parameters, density.constrain(points)), fit])

@@ -52,9 +52,7 @@ class CheckedResult:
         """The posterior of `function(...)`, which is called for each draw with the variables that it names."""
         self._require_trust()
         posterior = self.idata["posterior"].dataset
-        return push_through(
-            function, {str(name): variable.to_numpy() for name, variable in posterior.items()}
-        )
+        return push_through(function, {str(name): variable.to_numpy() for name, variable in posterior.items()})
 
     def values(self, group: str = "posterior") -> Array:
         """The draws as (chains, draws, parameters)."""

@@ -24,9 +24,7 @@ class Sample:
     values: Array
 
     @classmethod
-    def of(
-        cls, run: Run, problem: Problem, density: Density, parameters: list[Parameter] | None = None
-    ) -> "Sample":
+    def of(cls, run: Run, problem: Problem, density: Density, parameters: list[Parameter] | None = None) -> "Sample":
         draws = density.constrain(run.points.reshape(-1, density.size))
         parameters = parameters or list_parameters(problem, draws)
         return cls(run, draws, parameters, columns_of(parameters, draws).reshape(*run.points.shape[:2], -1))

@@ -14,9 +14,7 @@ from retrodict.validation.sample import Sample
 _MOST_DENSITIES = 12
 
 
-def standard_tables(
-    evidence: Evidence, reference: Sample | None, exact: ExactPosterior | None
-) -> list[Table]:
+def standard_tables(evidence: Evidence, reference: Sample | None, exact: ExactPosterior | None) -> list[Table]:
     own = evidence.problem.tables(evidence.sample.draws, exact) if evidence.problem.tables else []
     tables = [_modes(evidence), *own, _methods(evidence.sample, reference, exact), _influence(evidence)]
     return [table for table in tables if table is not None]
@@ -25,9 +23,8 @@ def standard_tables(
 def exact_densities(sample: Sample, exact: ExactPosterior) -> xr.Dataset:
     """Curves to draw over the histograms of the first parameters."""
     marginals = dict(list(_marginals(sample, exact).items())[:_MOST_DENSITIES])
-    edges = np.array(
-        [np.linspace(*marginal.quantile([2e-4, 1 - 2e-4]), 121) for marginal in marginals.values()]
-    )
+    low, high = np.transpose([marginal.quantile([2e-4, 1 - 2e-4]) for marginal in marginals.values()])
+    edges = np.linspace(low, high, 121, axis=1)
     mass = np.diff([marginal.cdf(row) for marginal, row in zip(marginals.values(), edges, strict=True)])
     dims = ("parameter", "point")
     columns = {"x": (dims, (edges[:, 1:] + edges[:, :-1]) / 2), "density": (dims, mass / np.diff(edges))}
@@ -43,14 +40,8 @@ def _methods(sample: Sample, reference: Sample | None, exact: ExactPosterior | N
     marginals = _marginals(sample, exact or {})
     if len(marginals) == len(sample.labels):
         methods["Exact"] = marginal_intervals(list(marginals.values()))
-    note = (
-        "Means and 95% intervals by routes that share no draws. They should differ only by Monte Carlo error."
-    )
-    return (
-        interval_table("The same answer by other routes", note, sample.labels, methods)
-        if len(methods) > 1
-        else None
-    )
+    note = "Means and 95% intervals by routes that share no draws. They should differ only by Monte Carlo error."
+    return interval_table("The same answer by other routes", note, sample.labels, methods) if len(methods) > 1 else None
 
 
 def _modes(evidence: Evidence) -> Table | None:

@@ -11,6 +11,7 @@ from retrodict.models.problem import ExactPosterior, NoExactPosteriorError
 from retrodict.validation.check import Check, skipped, verdict_of
 from retrodict.validation.checks import agreement
 from retrodict.validation.checks.convergence import convergence_checks
+from retrodict.validation.checks.tails import unexplored_tails
 from retrodict.validation.preparation import Prepared
 from retrodict.validation.sample import Sample
 
@@ -46,6 +47,10 @@ class Examiner:
         sample = Sample.of(SAMPLERS[self._method](task), self._prepared.problem, self._prepared.declared)
         task.workers.show("Checking the draws")
         checks = convergence_checks(sample)
+        if self.exact:
+            checks.append(skipped("unexplored_tails", "the exact posterior is the sharper test"))
+        elif verdict_of(checks) != "fail":
+            checks.append(unexplored_tails(self._prepared.declared, task.target, sample.points))
         if verdict_of(checks) == "fail":
             checks.append(skipped("cross_check", "the chains have not converged"))
             return Trial(sample, None, checks), sample.run, checks
@@ -70,7 +75,7 @@ class Examiner:
             draws=int(np.clip(task.effort.draws, 500, _MOST_REFERENCE_DRAWS)),
             evaluations=min(task.effort.evaluations, _REFERENCE_COST * sample.run.evaluations),
         )
-        checks = []
+        checks: list[Check] = []
         for other in others:
             run = SAMPLERS[other](replace(task, atlas=self._atlas, effort=effort))
             reference = Sample.of(run, problem, density, sample.parameters)

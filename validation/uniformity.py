@@ -1,5 +1,7 @@
 """Exact tests that calibration ranks are uniform."""
 
+from functools import cache
+
 import numpy as np
 from scipy.stats import binom, poisson
 
@@ -22,9 +24,7 @@ def counts_covered(ranks: np.ndarray, interval: float) -> np.ndarray:
 
 
 def two_sided_p(counts: np.ndarray, replicates: int, probability: Array | float) -> Array:
-    smaller_tail = np.minimum(
-        binom.cdf(counts, replicates, probability), binom.sf(counts - 1, replicates, probability)
-    )
+    smaller_tail = np.minimum(binom.cdf(counts, replicates, probability), binom.sf(counts - 1, replicates, probability))
     return np.minimum(2 * smaller_tail, 1.0)
 
 
@@ -33,6 +33,7 @@ def band(replicates: int, pointwise: float) -> tuple[Array, Array]:
     return binom.ppf(pointwise / 2, replicates, LEVELS), binom.isf(pointwise / 2, replicates, LEVELS)
 
 
+@cache
 def pointwise_level(replicates: int, simultaneous: float) -> float:
     """The level of each pointwise test at which uniform ranks fail any with probability at most `simultaneous`."""
     safe, unsafe = simultaneous / len(LEVELS), simultaneous
@@ -47,9 +48,7 @@ def _escape(replicates: int, pointwise: float) -> float:
     counts, chances = np.zeros(1), np.ones(1)
     for width, low, high in zip(np.diff(LEVELS, prepend=0), *band(replicates, pointwise), strict=True):
         allowed = np.arange(low, high + 1)
-        steps = poisson.pmf(
-            np.arange(allowed[0] - counts[-1], allowed[-1] - counts[0] + 1), replicates * width
-        )
+        steps = poisson.pmf(np.arange(allowed[0] - counts[-1], allowed[-1] - counts[0] + 1), replicates * width)
         counts, chances = allowed, np.convolve(steps, chances, mode="valid")
     rest = poisson.pmf(replicates - counts, replicates * (1 - LEVELS[-1]))
     return float(1 - chances @ rest / poisson.pmf(replicates, replicates))

@@ -22,9 +22,7 @@ INVALID_IS_IMPOSSIBLE = "local_check_parameter_to_ninf_switch"
 
 def numpy_function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
     """Run a graph with NumPy, which needs no compilation."""
-    rewrites = RewriteDatabaseQuery(
-        include=["minimum_compile", "merge", "local_pow_specialize", INVALID_IS_IMPOSSIBLE]
-    )
+    rewrites = RewriteDatabaseQuery(include=["minimum_compile", "merge", "local_pow_specialize", INVALID_IS_IMPOSSIBLE])
     return _function(inputs, outputs, Mode("py", rewrites))
 
 
@@ -73,9 +71,7 @@ class BatchFunction:
 
         if self._is_vectorised:
             return self._call(count, *varying, *fixed, *generators())
-        rows = [
-            self._call(*(values[i, ...] for values in varying), *fixed, *generators()) for i in range(count)
-        ]
+        rows = [self._call(*(values[i, ...] for values in varying), *fixed, *generators()) for i in range(count)]
         return [np.stack(column) for column in zip(*rows, strict=True)]
 
 

@@ -48,10 +48,8 @@ class Kernel:
         stand_ins = [slot if v.ndim else pt.tensor_from_scalar(slot) for v, slot in zip(invariants, slots, strict=True)]
         outputs = clone_replace(list(outputs), dict(zip(invariants, stand_ins, strict=True)))
         self._prepare = numpy_function(data, invariants)
-        with warnings.catch_warnings():
-            # The user's own Python operations run in object mode. That is slow, and expected.
-            warnings.filterwarnings("ignore", message="Numba will use object mode")
-            warnings.simplefilter("ignore", numba.NumbaWarning)
+        # Warnings here are about speed and caching (object mode, no C++ compiler), and the user cannot act on them.
+        with warnings.catch_warnings(action="ignore"):
             function = pytensor.function(
                 [*unknowns, *slots],
                 [output if output.ndim else pt.scalar_from_tensor(output) for output in outputs],

@@ -49,9 +49,7 @@ class Program:
         self._slots = {variable: variable.type() for variable in structure.shared}
         self._shared = list(self._slots.values())
         self._data = [*self._observations, *self._shared]
-        self._values = dict(
-            zip(self._free + self._observed, self._unknowns + self._observations, strict=True)
-        )
+        self._values = dict(zip(self._free + self._observed, self._unknowns + self._observations, strict=True))
 
     @cached_property
     def why_prior_is_unknown(self) -> str | None:
@@ -103,17 +101,13 @@ class Program:
                 family = pm.Normal if isinstance(rv.owner.op, FlatRV) else pm.HalfNormal
                 wide = family.dist(sigma=pm.LogNormal.dist(0, 3, size=size))
                 stand_ins[rv] = rv.type.filter_variable(wide)
-        return self._batch(
-            [], self._data, clone_replace(list(map(self._unconstrained, self._free)), stand_ins)
-        )
+        return self._batch([], self._data, clone_replace(list(map(self._unconstrained, self._free)), stand_ins))
 
     @cached_property
     def simulate(self) -> BatchFunction:
         """New observations, given the unknowns."""
         free_values = dict(zip(self._free, self._unknowns, strict=True))
-        outputs = replace_rvs_by_values(
-            self._observed, rvs_to_values=free_values, rvs_to_transforms=self._transforms
-        )
+        outputs = replace_rvs_by_values(self._observed, rvs_to_values=free_values, rvs_to_transforms=self._transforms)
         return self._batch(self._unknowns, self._data, outputs)
 
     @cached_property

@@ -39,9 +39,7 @@ def structure_of(model: pm.Model) -> Structure:
     def number(variable: Any) -> int:
         if variable not in numbers:
             numbers[variable] = len(numbers)
-            entries.append(
-                (variable.type, _fingerprint(variable.data) if isinstance(variable, Constant) else None)
-            )
+            entries.append((variable.type, _fingerprint(variable.data) if isinstance(variable, Constant) else None))
             if isinstance(variable, SharedVariable) and isinstance(variable.type, TensorType):
                 shared.append(variable)
         return numbers[variable]

@@ -38,9 +38,7 @@ def multiply(matrices: Array, chart: int, diagonal: bool, vector: Array, out: Ar
 
 
 @helper
-def add_transposed(
-    matrices: Array, chart: int, diagonal: bool, vector: Array, times: float, out: Array
-) -> None:
+def add_transposed(matrices: Array, chart: int, diagonal: bool, vector: Array, times: float, out: Array) -> None:
     """out += times * matrices[chart].T @ vector"""
     for i in range(vector.size):
         weight = times * vector[i]

@@ -37,11 +37,10 @@ def folded(target: Target, atlas: Atlas, z: Array, gradient: Array, work: Array)
         multiply(atlas.factors, chart, atlas.diagonal, z, x)
         for i in range(size):
             x[i] += atlas.centres[chart, i]
-        term = log_density_and_gradient(target, x, slope)
+        term = log_density_and_gradient(target, x, slope) + atlas.log_volumes[chart]
         if charts == 1:
             add_transposed(atlas.factors, 0, atlas.diagonal, slope, 1.0, gradient)
             return term
-        term += atlas.log_volumes[chart]
         terms[chart] = -np.inf
         if term > total - _NEGLIGIBLE:
             terms[chart] = term = term + _log_share(atlas, chart, x, slope, work)

@@ -81,11 +81,11 @@ def _gradients(target: Target, points: Array, values: Array, gradients: Array) -
         values[i] = log_density_and_gradient(target, points[i], gradients[i])
 
 
-def log_densities(target: Target, points: Array) -> Array:
-    """The log-density at each row, with -inf where it is not a number."""
+def log_densities(target: Target, points: Array, undefined: float = -np.inf) -> Array:
+    """The log-density at each row, with `undefined` in place of NaN and +inf."""
     values = np.empty(len(points))
     _log_densities(target, np.array(points, order="C"), values)
-    return np.where(values < np.inf, values, -np.inf)
+    return np.where(values < np.inf, values, undefined)
 
 
 def gradients(target: Target, points: Array) -> tuple[Array, Array]:

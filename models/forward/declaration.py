@@ -69,21 +69,13 @@ def forward_model(
             try_out(simulator, flat_draws)
             prediction = Predict(simulator)(pt.concatenate([rv.ravel() for rv in parameters.values()]))
         noise.observe(_OBSERVED, prediction, observed)
-    route = (
-        "its supplied gradient"
-        if gradient
-        else "finite differences"
-        if is_external
-        else "automatic gradients"
-    )
+    route = "its supplied gradient" if gradient else "finite differences" if is_external else "automatic gradients"
     return Problem(
         model,
         title=title,
-        description=f"{observed.size:,} measurements, explained by a forward function with {route}. {noise.description}",
+        description=f"{observed.size:,} measurements, and a forward function with {route}. {noise.description}",
         truth=truth or {},
-        tables=lambda posterior, _: prediction_tables(
-            prediction, parameters, observed, sites, noise, posterior
-        ),
+        tables=lambda posterior, _: prediction_tables(prediction, parameters, observed, sites, noise, posterior),
         faults=simulator.take_faults if is_external else None,
         slow=is_external,
     )
@@ -95,23 +87,17 @@ def _match_names(function: Callable[..., Any], priors: Mapping[str, Any], noise:
     if not any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values()):
         for name in priors.keys() - named.keys():
             raise unknown_name("parameter among the priors", name, named)
-    missing = [
-        name for name, argument in named.items() if name not in priors and argument.default is argument.empty
-    ]
+    missing = [name for name, argument in named.items() if name not in priors and argument.default is argument.empty]
     if missing or not priors:
         raise InputError(f"No prior was given for {', '.join(missing) or 'any parameter'}.")
-    for name in priors.keys() & ({_OBSERVED, NOISE_VARIABLE} if noise.is_fitted else {_OBSERVED}):
-        raise InputError(
-            f"{name!r} is the name of the model's {'observations' if name == _OBSERVED else 'fitted noise'}. Rename the parameter."
-        )
+    if _OBSERVED in priors or (noise.is_fitted and NOISE_VARIABLE in priors):
+        raise InputError(f"{_OBSERVED!r} and {NOISE_VARIABLE!r} name the observations and the noise. Rename yours.")
 
 
 def _trial_draws(parameters: Mapping[str, Any]) -> dict[str, Array]:
     for name, rv in parameters.items():
         if not rv.dtype.startswith("float"):
-            raise InputError(
-                f"{name!r} has a discrete prior, and retrodict samples continuous unknowns only."
-            )
+            raise InputError(f"{name!r} has a discrete prior, and retrodict samples continuous unknowns only.")
     try:
         draws = pm.draw(list(parameters.values()), _TRIAL_DRAWS, random_seed=0, mode="FAST_COMPILE")
     except NotImplementedError:
@@ -133,7 +119,9 @@ def _trace(simulator: Simulator, parameters: Mapping[str, Any], flat_draws: Arra
         return None
     for flat in flat_draws[:3]:
         arguments = simulator.arguments(flat)
-        traced = prediction.eval({parameters[k]: v for k, v in arguments.items()}, on_unused_input="ignore")
+        traced = prediction.eval(
+            {parameters[k]: v for k, v in arguments.items()}, mode="FAST_COMPILE", on_unused_input="ignore"
+        )
         require_shape(traced.shape, simulator.output_shape)
         if kind == "auto" and not _agrees(simulator.function, arguments, traced):
             return None
@@ -147,6 +135,4 @@ def _agrees(function: Callable[..., Any], arguments: Mapping[str, Any], traced: 
             direct = function(**arguments)
     except Exception:
         return True  # it works on symbols only
-    return isinstance(direct, Variable) or bool(
-        np.allclose(direct, traced, rtol=1e-8, atol=0, equal_nan=True)
-    )
+    return isinstance(direct, Variable) or bool(np.allclose(direct, traced, rtol=1e-8, atol=0, equal_nan=True))

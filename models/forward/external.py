@@ -48,20 +48,14 @@ class Simulator:
         assert self.gradient is not None
         parts = self.gradient(**self.arguments(flat))
         if not isinstance(parts, Mapping):
-            raise InputError(
-                "gradient must return a dict: for each parameter's name, the prediction's derivative."
-            )
+            raise InputError("gradient must return a dict: for each parameter's name, the prediction's derivative.")
         for name in parts.keys() - self.shapes.keys():
             raise unknown_name("parameter in the gradient", name, self.shapes)
         for name, shape in self.shapes.items():
             if name not in parts or np.shape(parts[name]) != self.output_shape + shape:
                 found = f"shape {np.shape(parts[name])}" if name in parts else "nothing"
-                raise InputError(
-                    f"gradient gave {found} for {name!r}; shape {self.output_shape + shape} is needed."
-                )
-        return np.hstack(
-            [np.reshape(parts[name], (prod(self.output_shape), -1)) for name in self.shapes], dtype=float
-        )
+                raise InputError(f"gradient gave {found} for {name!r}; shape {self.output_shape + shape} is needed.")
+        return np.hstack([np.reshape(parts[name], (prod(self.output_shape), -1)) for name in self.shapes], dtype=float)
 
     def guarded(self, method: Callable[[Array], Array], flat: Array, shape: Shape) -> Array:
         """NaN in place of an exception, which could not pass through a compiled sampler."""
@@ -74,10 +68,8 @@ class Simulator:
             return np.full(shape, np.nan)
 
     def describe(self, flat: Array) -> str:
-        style = {"formatter": {"float_kind": "{:.6g}".format}, "threshold": 8, "separator": ", "}
-        return ", ".join(
-            f"{k}={np.array2string(np.asarray(v), **style)}" for k, v in self.arguments(flat).items()
-        )  # type: ignore[call-overload]
+        with np.printoptions(formatter={"float_kind": "{:.6g}".format}, threshold=8):
+            return ", ".join(f"{name}={np.array2string(np.asarray(v))}" for name, v in self.arguments(flat).items())
 
     def take_faults(self) -> list[str]:
         faults, self._faults = self._faults, []
@@ -86,9 +78,7 @@ class Simulator:
 
 def require_shape(predicted: Shape, observed: Shape) -> None:
     if predicted != observed:
-        raise InputError(
-            f"The forward function returns shape {predicted}, but the data have shape {observed}."
-        )
+        raise InputError(f"The forward function returns shape {predicted}, but the data have shape {observed}.")
 
 
 class Predict(Op):

@@ -34,9 +34,7 @@ class Noise:
 
     def __post_init__(self) -> None:
         if self.covariance is not None and (self.sd is not None or self.correlation is not None):
-            raise InputError(
-                "A covariance already fixes the noise. Give it alone, or give sd with correlation."
-            )
+            raise InputError("A covariance already fixes the noise. Give it alone, or give sd with correlation.")
 
     @property
     def is_fitted(self) -> bool:
@@ -44,13 +42,9 @@ class Noise:
 
     @property
     def description(self) -> str:
-        family = (
-            "Gaussian" if self.degrees_of_freedom is None else f"Student-t ({self.degrees_of_freedom:g} d.f.)"
-        )
+        family = "Gaussian" if self.degrees_of_freedom is None else f"Student-t ({self.degrees_of_freedom:g} d.f.)"
         correlated = "" if self.covariance is None and self.correlation is None else "correlated, "
-        return (
-            f"The noise is {correlated}{family}, and its size is {'fitted' if self.is_fitted else 'fixed'}."
-        )
+        return f"The noise is {correlated}{family}, and its size is {'fitted' if self.is_fitted else 'fixed'}."
 
     def observe(self, name: str, prediction: Any, data: Array) -> None:
         """Declare the likelihood in the current model."""
@@ -58,9 +52,7 @@ class Noise:
         if self.degrees_of_freedom is not None:
             tails["nu"] = inputs.positive_number("degrees_of_freedom", self.degrees_of_freedom)
         if self.covariance is None and self.correlation is None:
-            (pm.StudentT if tails else pm.Normal)(
-                name, mu=prediction, sigma=self._scale(data), observed=data, **tails
-            )
+            (pm.StudentT if tails else pm.Normal)(name, mu=prediction, sigma=self._scale(data), observed=data, **tails)
             return
         if data.ndim != 1:
             raise InputError(f"Correlated noise needs data of shape (n,), not {data.shape}.")
@@ -69,9 +61,7 @@ class Noise:
         else:
             unit = inputs.covariance_factor("correlation", np.asarray(self.correlation), data.size)
             if not np.allclose((unit**2).sum(axis=1), 1):
-                raise InputError(
-                    "A correlation matrix has ones on its diagonal. Pass a covariance as covariance."
-                )
+                raise InputError("A correlation matrix has ones on its diagonal. Pass a covariance as covariance.")
             factor = (self._scale(data) * np.ones(data.size))[:, None] * unit
         (pm.MvStudentT if tails else pm.MvNormal)(name, mu=prediction, chol=factor, observed=data, **tails)
 
@@ -80,14 +70,10 @@ class Noise:
             return register_prior(NOISE_VARIABLE, self.sd)
         if self.sd is None:
             if np.ptp(data) == 0:
-                raise InputError(
-                    "The data do not vary, so the noise has no natural scale. Give Noise(sd=...)."
-                )
+                raise InputError("The data do not vary, so the noise has no natural scale. Give Noise(sd=...).")
             return pm.HalfNormal(NOISE_VARIABLE, data.std())
         sd = inputs.finite_array("The noise sd", self.sd)
-        if sd.ndim > data.ndim or any(
-            a not in (1, b) for a, b in zip(sd.shape[::-1], data.shape[::-1], strict=False)
-        ):
+        if sd.ndim > data.ndim or any(a not in (1, b) for a, b in zip(sd.shape[::-1], data.shape[::-1], strict=False)):
             raise InputError(f"The noise sd has shape {sd.shape}, but the data have shape {data.shape}.")
         inputs.positive_number("The noise sd", sd.min())
         return sd

@@ -25,7 +25,7 @@ def prediction_tables(
     posterior: Draws,
 ) -> list[Table]:
     """One figure for each column of the data, or for the first few."""
-    predict = pytensor.function(list(parameters.values()), prediction, on_unused_input="ignore")
+    predict = pytensor.function(list(parameters.values()), prediction, mode="FAST_COMPILE", on_unused_input="ignore")
     count = len(np.atleast_1d(data))
     sites = np.arange(count, dtype=float) if x is None else x
     shown = evenly_spaced(np.argsort(sites), _MOST_POINTS)

@@ -25,13 +25,9 @@ def try_out(simulator: Simulator, draws: Array) -> None:
             if len(working) == _POINTS_CHECKED:
                 break
         if not working:
-            raise InputError(
-                f"The forward function failed on all of {len(draws)} prior draws: {first_fault}."
-            )
+            raise InputError(f"The forward function failed on all of {len(draws)} prior draws: {first_fault}.")
         if not np.array_equal(simulator.predict(working[0]), simulator.predict(working[0])):
-            raise InputError(
-                "The forward function gave two answers for the same parameters. It must not be random."
-            )
+            raise InputError("The forward function gave two answers for the same parameters. It must not be random.")
         for flat in working if simulator.gradient else ():
             _check_gradient(simulator, flat, draws.std(axis=0))
 
@@ -47,9 +43,7 @@ def _check_gradient(simulator: Simulator, flat: Array, scales: Array) -> None:
             above, below = (simulator.guarded(simulator.predict, flat + s, (1,)) for s in (shift, -shift))
             numeric = (above - below).ravel() / (2 * step)
             # Where the prediction hardly depends on the parameter, both derivatives are rounding noise.
-            errors.append(
-                np.linalg.norm(numeric - supplied) / (np.linalg.norm(numeric) + 1e-6 * size / scales[i])
-            )
+            errors.append(np.linalg.norm(numeric - supplied) / (np.linalg.norm(numeric) + 1e-6 * size / scales[i]))
             if errors[-1] < _GRADIENT_TOLERANCE or not (numeric - supplied).any():
                 break
         else:

@@ -122,9 +122,7 @@ def _declare_reduced(design: Design) -> pm.Model:
         data = {name: pm.Data(name, value) for name, value in _statistics(design, design.y).items()}
         residual = data["rotated_target"] - data["slope_columns"] @ beta
         if intercept is not None:
-            residual -= data["level_column"] * (
-                intercept - model["level_mean"] + pt.sum(model["centre"] * beta)
-            )
+            residual -= data["level_column"] * (intercept - model["level_mean"] + pt.sum(model["centre"] * beta))
         squares = pt.sum(residual**2)
         if sigma is None:
             pm.Potential("likelihood", -squares / 2)

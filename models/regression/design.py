@@ -60,9 +60,7 @@ class Design:
 def read_table(X: ArrayLike, y: ArrayLike, names: list[str] | None) -> tuple[Array, Array, list[str]]:
     indexed = isinstance(X, pd.DataFrame | pd.Series) and isinstance(y, pd.Series) and len(X) == len(y)
     if indexed and not X.index.equals(y.index):  # type: ignore[union-attr]
-        raise InputError(
-            "X and y have different indexes, so their rows may not match. Align them, or pass arrays."
-        )
+        raise InputError("X and y have different indexes, so their rows may not match. Align them, or pass arrays.")
     if names is None and isinstance(X, pd.DataFrame):
         names = list(X.columns)
     elif names is None and isinstance(X, pd.Series) and X.name is not None:
@@ -81,14 +79,10 @@ def read_table(X: ArrayLike, y: ArrayLike, names: list[str] | None) -> tuple[Arr
     return matrix, inputs.vector("y", y, rows, f"row of X, whose shape is {matrix.shape}"), names
 
 
-def read_prior_factor(
-    prior_sd: ArrayLike | None, prior_covariance: ArrayLike | None, default_sd: Array
-) -> Array:
+def read_prior_factor(prior_sd: ArrayLike | None, prior_covariance: ArrayLike | None, default_sd: Array) -> Array:
     size = len(default_sd)
     if prior_covariance is None:
-        return np.diag(
-            default_sd if prior_sd is None else inputs.spreads("prior_sd", prior_sd, size, "predictor")
-        )
+        return np.diag(default_sd if prior_sd is None else inputs.spreads("prior_sd", prior_sd, size, "predictor"))
     if prior_sd is not None:
         raise InputError("Give prior_sd or prior_covariance, not both.")
     if np.ndim(prior_covariance) < 2:

@@ -75,15 +75,15 @@ def _noise_posterior(conjugate: _Conjugate, prior_scale: float) -> tuple[Array, 
         raise NoExactPosteriorError("the data are fitted exactly, so the noise has no proper posterior")
     weights = np.exp(log_density - log_density.max())
     weights /= weights.sum()
-    mean = weights @ sigma
+    mean = float(weights @ sigma)
     of_log = Marginal.from_cells(edges, weights)
-    marginal = Marginal(mean, np.sqrt(weights @ (sigma - mean) ** 2), np.exp(of_log.values), of_log.scores)
+    marginal = Marginal(mean, float(np.sqrt(weights @ (sigma - mean) ** 2)), np.exp(of_log.values), of_log.scores)
     stride = _NOISE_CELLS // _NOISE_NODES
     return sigma[::stride], weights[::stride] / weights[::stride].sum(), [marginal]
 
 
 def _mixture(weights: Array, means: Array, sds: Array) -> Marginal:
-    mean = weights @ means
-    sd = np.sqrt(weights @ (sds**2 + (means - mean) ** 2))
+    mean = float(weights @ means)
+    sd = float(np.sqrt(weights @ (sds**2 + (means - mean) ** 2)))
     values = mean + sd * _CDF_POINTS
     return Marginal.from_cdf(mean, sd, values, ndtr((values[:, None] - means) / sds) @ weights)

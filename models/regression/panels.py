@@ -40,8 +40,6 @@ def comparison_tables(design: Design, draws: Draws, exact: ExactPosterior | None
     if exact:
         methods["Exact"] = marginal_intervals([marginal for name in variables for marginal in exact[name]])
     names = design.coefficient_names
-    clear = [
-        name for name, sign in zip(names, np.sign(bayes[1]) * np.sign(bayes[2]), strict=True) if sign > 0
-    ]
+    clear = [name for name, sign in zip(names, np.sign(bayes[1]) * np.sign(bayes[2]), strict=True) if sign > 0]
     note += f" Credible intervals that exclude zero: {', '.join(clear) or 'none'}."
     return [interval_table("Coefficients: least squares beside Bayes", note, names, methods, one_axis=True)]

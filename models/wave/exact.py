@@ -37,12 +37,8 @@ def _evaluate(survey: Survey, points: Array) -> tuple[Array, ...]:
 
 def _at_positions(survey: Survey, points: Array) -> tuple[Array, ...]:
     """Log-density and misfit at each position; with peaks, also the amplitude's least-squares value and sd."""
-    distance = np.sqrt(
-        sum((points[:, axis] - survey.sensors[:, axis, None]) ** 2 for axis in range(survey.dim))
-    )
-    chi_square = (
-        ((survey.travel_times[:, None] - distance / survey.speed) / survey.time_sd[:, None]) ** 2
-    ).sum(0)
+    distance = np.sqrt(sum((points[:, axis] - survey.sensors[:, axis, None]) ** 2 for axis in range(survey.dim)))
+    chi_square = (((survey.travel_times[:, None] - distance / survey.speed) / survey.time_sd[:, None]) ** 2).sum(0)
     peaks = survey.peaks
     if peaks is None:
         return -chi_square / 2, np.sqrt(chi_square)

@@ -19,17 +19,13 @@ def predictive_tables(survey: Survey, truth: Mapping[str, ArrayLike], draws: Dra
     position = evenly_spaced(draws["position"], 1000).reshape(-1, survey.dim)
     if survey.dim == 1:
         sensor_x, x_label = survey.sensors[:, 0], "position along the line"
-        x = np.linspace(
-            min(sensor_x.min(), np.median(position)), max(sensor_x.max(), np.median(position)), 100
-        )
+        x = np.linspace(min(sensor_x.min(), np.median(position)), max(sensor_x.max(), np.median(position)), 100)
         sites = x[:, None]
     else:
         sensor_x, x_label = _distances(position, survey.sensors).mean(axis=0), "distance from the source"
         x, sites = np.sort(sensor_x), survey.sensors[np.argsort(sensor_x)]
     distance = _distances(position, sites)
-    true_distance = (
-        _distances(np.reshape(truth["position"], (1, -1)), sites)[0] if "position" in truth else None
-    )
+    true_distance = _distances(np.reshape(truth["position"], (1, -1)), sites)[0] if "position" in truth else None
 
     tables = []
     if peaks := survey.peaks:
@@ -40,9 +36,7 @@ def predictive_tables(survey: Survey, truth: Mapping[str, ArrayLike], draws: Dra
                 _NOTE,
                 axis_labels=(x_label, "peak amplitude"),
                 x=x,
-                curves=physics.peak(
-                    distance, evenly_spaced(draws["amplitude"], 1000)[:, None], peaks.damping
-                ),
+                curves=physics.peak(distance, evenly_spaced(draws["amplitude"], 1000)[:, None], peaks.damping),
                 observed=(sensor_x, peaks.values, peaks.sd),
                 truth=physics.peak(true_distance, truth["amplitude"], peaks.damping) if known else None,
             )

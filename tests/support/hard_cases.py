@@ -103,7 +103,9 @@ def collinear_sensors():
     times = np.hypot(sensors[:, 0] - 3, 4) / 2
     problem = wave_source(sensors, arrival_times=times, time_sd=0.03, speed=2.0, bounds=[(-5, 12), (-4.05, 8)])
     x, y = marginals_on_plane(
-        lambda x, y: -sum((np.hypot(x - s, y) / 2 - t) ** 2 for s, t in zip(sensors[:, 0], times, strict=True)) / 0.0018,
+        lambda x, y: (
+            -sum((np.hypot(x - s, y) / 2 - t) ** 2 for s, t in zip(sensors[:, 0], times, strict=True)) / 0.0018
+        ),
         (2.5, 3.5),
         (-4.05, 4.4),
         3001,
@@ -182,7 +184,13 @@ def sizes_28_orders_apart():
     problem = forward_model(lambda density, rate: density * 1e-19 + rate * 1e9 * t, priors, y, 0.2)
     (slope, level), covariance = np.polyfit(t, y, 1, w=np.full(6, 5.0), cov="unscaled")
     slope_sd, level_sd = np.sqrt(np.diag(covariance))
-    return Case(problem, {"density": stats.norm(level * 1e19, level_sd * 1e19), "rate": stats.norm(slope / 1e9, slope_sd / 1e9)})
+    return Case(
+        problem,
+        {
+            "density": stats.norm(level * 1e19, level_sd * 1e19),
+            "rate": stats.norm(slope / 1e9, slope_sd / 1e9),
+        },
+    )
 
 
 def _only_the_sum(noise_sd):
@@ -275,8 +283,14 @@ def shallow_source_under_distant_sensors():
     bounds = [(-10, 10), (-10, 10), (-6, 0)]
     problem = wave_source(sensors, arrival_times=times, time_sd=0.1, speed=6, bounds=bounds)
     x, y, z = np.ix_(np.linspace(-3, 5, 121), np.linspace(-2, 6, 121), np.linspace(-6, 0, 301))
-    misfit = sum((np.sqrt((x - a) ** 2 + (y - b) ** 2 + z**2) / 6 - t) ** 2 for (a, b, _), t in zip(sensors, times, strict=True))
-    return Case(problem, {"position[z]": OnGrid(z.ravel(), np.exp(-misfit / 0.02).sum(axis=(0, 1)))}, {"prior_contraction"})
+    misfit = sum(
+        (np.sqrt((x - a) ** 2 + (y - b) ** 2 + z**2) / 6 - t) ** 2 for (a, b, _), t in zip(sensors, times, strict=True)
+    )
+    return Case(
+        problem,
+        {"position[z]": OnGrid(z.ravel(), np.exp(-misfit / 0.02).sum(axis=(0, 1)))},
+        {"prior_contraction"},
+    )
 
 
 @case

@@ -43,7 +43,10 @@ def reference_draws(nist, rng, count=40_000):
         u = np.vstack([p.rvs(n + 2).reshape(n + 2, -1)[:n] for p, n in zip(proposals, counts, strict=True)])
         points = np.einsum("ni,nij->nj", centre + u * scale, group[rng.integers(len(group), size=count)])
         images = (np.einsum("ni,gji->gnj", points, group) - centre) / scale
-        log_proposal = logsumexp([p.logpdf(images) + np.log(s) for p, s in zip(proposals, shares, strict=True)], (0, 1))
+        log_proposal = logsumexp(
+            [p.logpdf(images).reshape(-1, count) + np.log(s) for p, s in zip(proposals, shares, strict=True)],
+            (0, 1),
+        )
         log_target, draws = _integrate_linear(nist, nonlinear, points, rng)
         weights = softmax(log_target - log_proposal)
         chosen = u[rng.choice(count, 4000, p=softmax(0.8 * (log_target - log_proposal)))]

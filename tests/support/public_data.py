@@ -25,9 +25,7 @@ def read(name):
 
 
 def _two_peaks(b, x):
-    return b[0] * np.exp(-b[1] * x) + sum(
-        b[i] * np.exp(-((x - b[i + 1]) ** 2) / b[i + 2] ** 2) for i in (2, 5)
-    )
+    return b[0] * np.exp(-b[1] * x) + sum(b[i] * np.exp(-((x - b[i + 1]) ** 2) / b[i + 2] ** 2) for i in (2, 5))
 
 
 def _three_cycles(b, x):
@@ -46,9 +44,7 @@ NIST_CURVES = {
     "Kirby2": lambda b, x: (b[0] + b[1] * x + b[2] * x**2) / (1 + b[3] * x + b[4] * x**2),
     "ENSO": _three_cycles,
     "MGH17": lambda b, x: b[0] + b[1] * np.exp(-x * b[3]) + b[2] * np.exp(-x * b[4]),
-    "Thurber": lambda b, x: (
-        (b[0] + b[1] * x + b[2] * x**2 + b[3] * x**3) / (1 + b[4] * x + b[5] * x**2 + b[6] * x**3)
-    ),
+    "Thurber": lambda b, x: (b[0] + b[1] * x + b[2] * x**2 + b[3] * x**3) / (1 + b[4] * x + b[5] * x**2 + b[6] * x**3),
     "BoxBOD": lambda b, x: b[0] * (1 - np.exp(-b[1] * x)),
     "Eckerle4": lambda b, x: b[0] / b[1] * np.exp(-0.5 * ((x - b[2]) / b[1]) ** 2),
     "MGH09": lambda b, x: b[0] * (x**2 + x * b[1]) / (x**2 + x * b[2] + b[3]),
@@ -70,9 +66,7 @@ class NistSet:
     def problem(self):
         names = list(self.certified.index)
         priors = dict(zip(names, map(pm.Normal.dist, self.prior_mean, self.prior_sd), strict=True))
-        return forward_model(
-            lambda **b: self.curve([b[n] for n in names], self.x), priors, self.y, self.noise_sd
-        )
+        return forward_model(lambda **b: self.curve([b[n] for n in names], self.x), priors, self.y, self.noise_sd)
 
 
 def kidiq():

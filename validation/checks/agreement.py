@@ -5,6 +5,7 @@ import numpy as np
 from retrodict.inference.samplers import DISPLAY_NAMES
 from retrodict.models.problem import ExactPosterior
 from retrodict.validation.check import Check, at_most, skipped
+from retrodict.validation.checks.convergence import REPARAMETERISE
 from retrodict.validation.comparison import Comparison, compare_samples, compare_with_exact
 from retrodict.validation.sample import Sample
 
@@ -34,13 +35,9 @@ def agreement(method: str, reference: str, comparison: Comparison) -> Check:
         f"A shift of {shift:.2g} sd, or a spread wrong by {spread:.1%}, would have been seen."
     )
     if reference == "exact":
-        advice = (
-            "Either the sampler is biased or the declared model is not the one that the reference describes."
-        )
+        advice = "Either the sampler is biased or the declared model is not the one that the reference describes."
     else:
-        advice = (
-            "One of the two is missing part of the posterior. Look for a funnel, a long tail or another mode."
-        )
+        advice = f"One of the two misses part of the posterior: a funnel, a long tail or another mode. {REPARAMETERISE}"
     return at_most(f"{method}_vs_{reference}", z, comparison.threshold, finding, advice)
 
 
@@ -50,5 +47,5 @@ def powerless(method: str, reference: str, ess: float, needed: float, has_fallba
     finding = f"{DISPLAY_NAMES[reference]} reached {ess:,.0f} effective draws, too few to see an error"
     if has_fallback:
         return skipped(name, finding)
-    advice = "No second sampler could confirm the draws. Reparameterise the model, or tighten its priors."
+    advice = f"No second sampler could confirm the draws. {REPARAMETERISE}"
     return Check(name, "fail", ess, needed, f"{finding}. {advice}")

@@ -9,7 +9,9 @@ MAX_R_HAT = 1.01
 MIN_ESS = 400
 MAX_DEEP_TREES = 0.05
 MIN_BFMI = 0.3
-_REPARAMETERISE = "Reparameterise: write a hierarchical model in its non-centred form, or tighten priors that allow absurd values."
+REPARAMETERISE = (
+    "Reparameterise: write a hierarchical model in its non-centred form, or tighten priors that allow absurd values."
+)
 
 
 def convergence_checks(sample: Sample) -> list[Check]:
@@ -47,9 +49,7 @@ def divergences(sample: Sample) -> Check:
     finding = f"{count:,.0f} of {len(sample.points):,} trajectories diverged."
     if walls := int(np.sum(stats.get("hit_wall", 0))):
         finding += f" {walls:,} stopped where the density is zero, which is not an error."
-    advice = (
-        f"Part of the posterior is too sharply curved to explore, or has a NaN gradient. {_REPARAMETERISE}"
-    )
+    advice = f"Part of the posterior is too sharply curved to explore, or has a NaN gradient. {REPARAMETERISE}"
     return at_most("divergences", count, 0, finding, advice)
 
 
@@ -58,7 +58,7 @@ def tree_depth(sample: Sample) -> Check:
         return skipped("tree_depth", "only NUTS builds trees")
     share = float(np.mean(sample.run.stats.get("reached_max_treedepth", np.nan)))
     finding = f"{share:.1%} of trajectories were cut short at the greatest tree depth."
-    advice = f"The posterior is far longer in some direction than the steps can cover. {_REPARAMETERISE}"
+    advice = f"The posterior is far longer in some direction than the steps can cover. {REPARAMETERISE}"
     return at_most("tree_depth", share, MAX_DEEP_TREES, finding, advice)
 
 
@@ -68,5 +68,5 @@ def energy(sample: Sample) -> Check:
     energies = sample.run.stats.get("energy", np.full((1, 2), np.nan))
     bfmi = float(((np.diff(energies, axis=1) ** 2).mean(axis=1) / energies.var(axis=1)).min())
     finding = f"The smallest energy fraction of missing information (E-BFMI) is {bfmi:.2f}."
-    advice = f"The chains move too slowly between the posterior's core and its tails. {_REPARAMETERISE}"
+    advice = f"The chains move too slowly between the posterior's core and its tails. {REPARAMETERISE}"
     return at_least("energy", bfmi, MIN_BFMI, finding, advice)

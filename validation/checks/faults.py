@@ -1,12 +1,35 @@
-"""Did the user's own code raise?"""
+"""Could the model be evaluated wherever it mattered?"""
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from retrodict.inference.charts import in_chart, shares
+from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.native.target import Target, log_densities
+from retrodict.models.inputs import Array
 from retrodict.validation.check import Check, at_most
+
+_PROBES = 400
+
+
+def defined_density(target: Target, atlas: Atlas, points: Array, rng: np.random.Generator) -> Check:
+    """Samplers treat NaN as zero density. Where the posterior borders on NaN, it has been cut off there."""
+    probes = points[rng.integers(len(points), size=_PROBES)]
+    # Steps are sized within each mode, since the gap between two modes may well be undefined.
+    steps = rng.normal(0, 0.3, probes.shape)
+    charts = shares(atlas, probes).argmax(axis=0)
+    for chart in np.unique(charts):
+        held = charts == chart
+        probes[held] += steps[held] * in_chart(atlas, chart, probes[held]).std(axis=0) @ atlas.factors[chart].T
+    share = np.isnan(log_densities(target, probes, undefined=np.nan)).mean()
+    finding = f"The density is NaN at {share:.1%} of {_PROBES} points right beside the draws."
+    advice = "The posterior is cut off where the model cannot be evaluated. Mend the model, or bound the prior."
+    return at_most("defined_density", share, 0.005, finding, advice)
 
 
 def forward_faults(faults: Sequence[str]) -> Check:
-    """A warning only: where the posterior reaches such parameters, NUTS diverges and the fit fails for that."""
+    """A warning only: where the posterior reaches such parameters, `defined_density` fails the fit."""
     finding = "The forward function never raised."
     if faults:
         finding = f"The forward function raised, for instance: {'; '.join(faults)}."

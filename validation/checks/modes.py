@@ -21,9 +21,7 @@ def mode_search(search: Search, density: Density, parameters: list[Parameter]) -
         return Check("mode_search", "pass", 0.0, NOTABLE_SHARE, finding)
     peaks = columns_of(parameters, density.constrain(np.array([peak.centre for peak in search.peaks[:4]])))
     places = "; ".join(
-        ", ".join(
-            f"{parameter.label} = {value:.4g}" for parameter, value in zip(parameters[:4], peak, strict=False)
-        )
+        ", ".join(f"{parameter.label} = {value:.4g}" for parameter, value in zip(parameters[:4], peak, strict=False))
         for peak in peaks
     )
     advice = f"The heaviest peaks are at: {places}. Narrow the priors, or remove the model's symmetries."
@@ -38,11 +36,7 @@ def mode_search(search: Search, density: Density, parameters: list[Parameter]) -
 def mode_weights(evidence: Evidence) -> dict[int, float]:
     """The share of the draws in each mode that is worth naming, heaviest first."""
     weights = np.bincount(evidence.mode_of_draw) / len(evidence.mode_of_draw)
-    return {
-        int(mode): float(weights[mode])
-        for mode in np.argsort(-weights)
-        if weights[mode] >= _MODE_WORTH_NAMING
-    }
+    return {int(mode): float(weights[mode]) for mode in np.argsort(-weights) if weights[mode] >= _MODE_WORTH_NAMING}
 
 
 def single_mode(evidence: Evidence) -> Check:

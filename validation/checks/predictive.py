@@ -41,9 +41,7 @@ def posterior_predictive(evidence: Evidence) -> Check:
 def prior_predictive(evidence: Evidence) -> Check:
     """Do the data lie where the prior thought that data could?"""
     name, density = "prior_predictive", evidence.density
-    if reason := density.why_prior_is_unknown or (
-        not density.observed and "the model has no observed variable"
-    ):
+    if reason := density.why_prior_is_unknown or (not density.observed and "the model has no observed variable"):
         return skipped(name, reason)
     try:
         batches = [
@@ -55,15 +53,13 @@ def prior_predictive(evidence: Evidence) -> Check:
     simulated = np.concatenate(batches, axis=-1)
     real = np.array([_outline(values[None]) for values in density.observed.values()])
     count = np.isfinite(simulated).sum(axis=-1) + 1
-    below = (
-        rankdata(np.concatenate([real, simulated], axis=-1), axis=-1, nan_policy="omit")[..., 0] - 0.5
-    ) / count
+    below = (rankdata(np.concatenate([real, simulated], axis=-1), axis=-1, nan_policy="omit")[..., 0] - 0.5) / count
     # Data tamer than a vague prior expects are no conflict, so a small spread is not counted.
     scores = np.maximum(ndtri(below), [[1, 0]] * -ndtri(below))
     variable, feature = np.unravel_index(scores.argmax(), scores.shape)
     finding = (
         f"Among data simulated from the prior, the real {('mean', 'spread')[feature]} of "
-        f"{list(density.observed)[variable]} stands at the {below[variable, feature]:.1%} point, the most extreme found."
+        f"{list(density.observed)[variable]} is at the {below[variable, feature]:.1%} point. None is more extreme."
     )
     advice = "It is beyond every simulation. Check the priors' units and ranges."
     return at_most(name, scores.max(), -ndtri(1 / count.max()), finding, advice, "warn")

@@ -19,10 +19,10 @@ def prior_contraction(evidence: Evidence) -> Check:
     influence = evidence.influence
     labels = influence.weakest_labels
     subject = labels[0] if len(labels) == 1 else f"a combination of {', '.join(labels)}"
-    finding = f"The data removed {max(influence.weakest, 0):.1%} of the prior's variance where they say least: {subject}."
-    advice = (
-        "It is weakly constrained, and its interval is prior-dominated. Other measurements would be needed."
+    finding = (
+        f"The data removed {max(influence.weakest, 0):.1%} of the prior's variance where they say least: {subject}."
     )
+    advice = "It is weakly constrained, and its interval is prior-dominated. Other measurements would be needed."
     return at_least("prior_contraction", influence.weakest, MIN_CONTRACTION, finding, advice, "warn")
 
 

@@ -18,12 +18,8 @@ def truth_recovery(evidence: Evidence) -> Check:
         f"{np.sum(scores < ndtri(0.975))} of {known.size} true values lie inside their 95% intervals. The farthest, "
         f"{evidence.sample.labels[known[worst]]}, is the equivalent of {scores[worst]:.1f} sd from the median."
     )
-    advice = (
-        "That is too far for chance: the data were not made by this model, or its prior rules the truth out."
-    )
-    return at_most(
-        "truth_recovery", scores[worst], -ndtri(FALSE_ALARM_RATE / 2 / known.size), finding, advice
-    )
+    advice = "That is too far for chance: the data were not made by this model, or its prior rules the truth out."
+    return at_most("truth_recovery", scores[worst], -ndtri(FALSE_ALARM_RATE / 2 / known.size), finding, advice)
 
 
 def _normal_score(draws: np.ndarray, truth: float) -> float:

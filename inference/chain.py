@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
-from pymc.model.transform.conditioning import remove_value_transforms
 
 from retrodict.inference.density import Density
 from retrodict.inference.metropolis import WalkOrJump, run_chain, run_compiled_chain, walk_or_jump
@@ -60,7 +59,7 @@ def metropolis(
         raise InputError(f"start has shape {x.shape}; it must be one point, (size,).")
     density: Any = target
     if isinstance(target, Problem | pm.Model):
-        owner = Density(_in_own_units(as_problem(target).model))
+        owner = Density(as_problem(target).model, unconstrained=False)
         if owner.size != x.size:
             raise InputError(f"start has {x.size} values, but {', '.join(owner.free_names)} take {owner.size}.")
         density = owner.target(gradient=False)
@@ -105,13 +104,6 @@ def advance(
         accepted = run_chain(_evaluate, density, propose, mover, state, draws, values, 1, rng)
     x[:] = state[0]
     return accepted
-
-
-def _in_own_units(model: pm.Model) -> pm.Model:
-    untransformed = remove_value_transforms(model)
-    declared = [rv.name for rv in model.free_RVs]
-    untransformed.free_RVs.sort(key=lambda rv: declared.index(rv.name))  # PyMC's copy may reorder them
-    return untransformed
 
 
 def _evaluate(density: Any, x: Array) -> float:

@@ -26,9 +26,10 @@ _CHUNK_ELEMENTS = 2_000_000
 class Density:
     """A posterior density on unconstrained points, (count, size), and the ways into and out of that space."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, unconstrained: bool = True) -> None:
+        """Without `unconstrained`, points are in the model's own units and can fall outside its support."""
         _refuse_unsupported(model)
-        structure = structure_of(model)
+        structure = structure_of(model, unconstrained)
         self.model = model
         self.program = program_for(model, structure)
         self.free_names = [rv.name for rv in model.free_RVs]

@@ -43,8 +43,8 @@ class Program:
         # Copies, because the user may go on to change the model.
         self._free, self._observed = list(model.free_RVs), list(model.observed_RVs)
         self._potentials, self._deterministics = list(model.potentials), list(model.deterministics)
-        self._transforms = dict(model.rvs_to_transforms)
-        self._unknowns = [model.rvs_to_values[rv] for rv in self._free]
+        self._transforms = dict.fromkeys(self._observed) | structure.transforms
+        self._unknowns = [model.rvs_to_values[rv] if self._transforms[rv] else rv.type() for rv in self._free]
         self._observations = [model.rvs_to_values[rv].type() for rv in self._observed]
         self._slots = {variable: variable.type() for variable in structure.shared}
         self._shared = list(self._slots.values())

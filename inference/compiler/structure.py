@@ -18,17 +18,17 @@ class Structure:
     """Models with equal `key` differ only in the values of `shared` and in their observations."""
 
     key: Hashable
+    transforms: dict[Any, Any]
     shared: list[SharedVariable]
     constants: list[np.ndarray]
 
 
-def structure_of(model: pm.Model) -> Structure:
-    transforms = [model.rvs_to_transforms[rv] for rv in model.free_RVs]
-    values = [model.rvs_to_values[rv] for rv in model.free_RVs]
+def structure_of(model: pm.Model, unconstrained: bool) -> Structure:
+    transforms = {rv: model.rvs_to_transforms[rv] if unconstrained else None for rv in model.free_RVs}
     # A transform can close over numbers that appear nowhere else in the graph.
     constraints = [
-        transform.backward(value, *rv.owner.inputs)
-        for rv, value, transform in zip(model.free_RVs, values, transforms, strict=True)
+        transform.backward(model.rvs_to_values[rv], *rv.owner.inputs)
+        for rv, transform in transforms.items()
         if transform is not None
     ]
     groups = [model.free_RVs, model.observed_RVs, model.potentials, model.deterministics, constraints]
@@ -49,7 +49,8 @@ def structure_of(model: pm.Model) -> Structure:
     roles = tuple(tuple((number(variable), variable.name) for variable in group) for group in groups)
     observed_types = tuple(model.rvs_to_values[rv].type for rv in model.observed_RVs)
     constants = [v.data for v in numbers if isinstance(v, Constant) and isinstance(v.type, TensorType)]
-    return Structure((tuple(entries), roles, observed_types, tuple(map(type, transforms))), shared, constants)
+    key = (tuple(entries), roles, observed_types, tuple(map(type, transforms.values())))
+    return Structure(key, transforms, shared, constants)
 
 
 def _fingerprint(data: Any) -> Hashable:

@@ -17,7 +17,7 @@ test: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 validate: setup
-	$(BIN)/pytest -q -m long --validation-report out/validation.html
+	$(BIN)/pytest -q -n 2 -m 'long or reported' --validation-report out/validation.html
 
 bench: setup
 	$(BIN)/python benchmarks/run.py
@@ -27,7 +27,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/retrodict
-	cd $(LINKS)/retrodict && ln -s ../../../retrodict/*.py $(addprefix ../../../,models inference validation reports) .
+	cd $(LINKS)/retrodict && ln -s ../../../retrodict/[a-z]* ../../../retrodict/__*.py $(addprefix ../../../,models inference validation reports) .
 	cd $(LINKS) && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p retrodict
 	cd $(LINKS) && ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 

@@ -72,7 +72,7 @@ class Density:
 
     def log_density(self, points: Array) -> Array:
         """Evaluated without the kernels, which need not be compiled for this."""
-        return self._map(self.program.log_density, points)[0]
+        return self._map(self.program.log_density, points, self.chunk_size)[0]
 
     def top_log_prior(self, points: Array) -> Array:
         return self._map(self.program.top_log_prior, points)[0]
@@ -97,10 +97,10 @@ class Density:
         return points
 
     def initial_point(self) -> Array | None:
-        """PyMC's starting point, if the user has chosen any part of it."""
+        """PyMC's starting point, (1, size), if the user has chosen any part of it."""
         if all(value is None for value in self.model.rvs_to_initial_values.values()):
             return None
-        return _join(self._pymc_initial_point())[0]
+        return _join(self._pymc_initial_point())
 
     def simulate(self, points: Array, rng: np.random.Generator) -> dict[str, Array]:
         simulated = self.program.simulate(len(points), self._split(points), self._data, rng)
@@ -149,8 +149,9 @@ class Density:
         parts = np.split(points, np.cumsum([prod(shape) for shape in self.shapes])[:-1], axis=1)
         return [part.reshape(len(points), *shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
-    def _map(self, function: Any, points: Array) -> list[Array]:
-        chunks = [points[start : start + self.chunk_size] for start in range(0, len(points), self.chunk_size)]
+    def _map(self, function: Any, points: Array, step: int | None = None) -> list[Array]:
+        step = step or (self.chunk_size if self.model.deterministics else len(points))
+        chunks = [points[start : start + step] for start in range(0, len(points), step)]
         results = [function(len(chunk), self._split(chunk), self._data) for chunk in chunks]
         return [np.concatenate(column) for column in zip(*results, strict=True)]
 
@@ -168,6 +169,8 @@ def _value_of(variable: Any) -> np.ndarray:
 def _refuse_unsupported(model: pm.Model) -> None:
     if not model.free_RVs:
         raise InputError("The model has no unknowns: every variable in it is observed or fixed.")
+    for name in {"chain", "draw"} & {v.name for v in model.free_RVs + model.deterministics}:
+        raise InputError(f"A variable may not be named {name!r}, which is an axis of the draws. Rename it.")
     for rv in model.free_RVs:
         if not rv.dtype.startswith("float"):
             raise InputError(

@@ -9,7 +9,7 @@ import nutpie
 import pyarrow
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from retrodict.inference.charts import DISPERSION, unfold
+from retrodict.inference.charts import dispersed_starts, fold, unfold
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.cache import c_callback, source_key
 from retrodict.inference.native.fold import folded, workspace
@@ -20,6 +20,8 @@ from retrodict.inference.search import NoStartError
 # nutpie ends a trajectory on any positive code, calls it a divergence, and quotes the code in its message.
 _NOT_A_NUMBER = 3
 _ZERO_DENSITY = 4
+_GIVE_UP = -1
+_CLOSED = 0
 _STATS = {
     "diverging": "diverging",
     "energy": "energy",
@@ -69,9 +71,10 @@ def _run_nutpie(task: Task) -> Any:
     def report(chains: Any) -> None:
         task.workers.show("Sampling with NUTS", sum(chain.finished_draws for chain in chains) / total)
 
+    model = _as_nutpie_model(task.target, task.atlas)
     # In its blocking form nutpie swallows Ctrl-C and returns a partial trace.
     sampler = nutpie.sample(
-        _as_nutpie_model(task.target, task.atlas),
+        model,
         draws=effort.draws,
         tune=effort.tune,
         chains=CHAINS,
@@ -86,11 +89,14 @@ def _run_nutpie(task: Task) -> Any:
     )
     try:
         return sampler.wait()
-    except RuntimeError as error:
-        raise NoStartError(f"NUTS stopped: {str(error).splitlines()[0]}") from error
     except KeyboardInterrupt:
         sampler.cancel()
         raise
+    except RuntimeError as error:
+        raise NoStartError(f"NUTS stopped: {str(error).splitlines()[0]}") from error
+    finally:
+        # After an error nutpie's other threads run on. They must not reach data that is about to be freed.
+        model.user_data[0] = _CLOSED
 
 
 def _as_nutpie_model(target: Target, atlas: Atlas) -> Any:
@@ -99,9 +105,9 @@ def _as_nutpie_model(target: Target, atlas: Atlas) -> Any:
     table = np.array([*target[:4], charts, atlas.diagonal, *(a.ctypes.data for a in arrays)], dtype=np.int64)
 
     def start(seed: int) -> np.ndarray:
-        # Some starts are narrow, so that nutpie's retries succeed where most of the space is impossible.
-        rng = np.random.default_rng(seed)
-        return rng.normal(0, DISPERSION if rng.random() < 0.95 else 0.1, (size,))
+        if table[0] == _CLOSED:
+            return np.zeros(size)
+        return fold(atlas, dispersed_starts(target, atlas, 1, np.random.default_rng(seed)))[0]
 
     density_callback, copy_callback = _callbacks()
     return CompiledPyMCModel(
@@ -134,6 +140,8 @@ def _callbacks() -> tuple[Any, Any]:
 
 def _density(size: int, z: Any, gradient: Any, value: Any, user_data: Any) -> int:
     table = numba.carray(user_data, 12, np.int64)
+    if table[0] == _CLOSED:
+        return _GIVE_UP
     charts = table[4]
     target = Target(table[0], table[1], table[2], table[3], numba.carray(pointer(table[6]), size, np.float64))
     atlas = Atlas(
@@ -149,6 +157,9 @@ def _density(size: int, z: Any, gradient: Any, value: Any, user_data: Any) -> in
         return _ZERO_DENSITY
     for i in range(size):
         total += gradient[i]
+        if gradient[i] == 0:
+            # nutpie cannot size its masses on a plateau. Any force keeps the draws exact, so a faint one stands in.
+            gradient[i] = -0.05 * z[i]
     return 0 if np.isfinite(total) else _NOT_A_NUMBER
 
 

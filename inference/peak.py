@@ -48,7 +48,8 @@ def measure_peak(target: Target, x: Array, value: float, scale: Array) -> Peak |
 def curvature_factor(target: Target, x: Array, factor: Array) -> Array:
     """Difference the gradient along the current axes and rescale them, until the Hessian is the identity."""
     for _ in range(12):
-        slopes = gradients(target, np.vstack([x + _PROBE * factor.T, x - _PROBE * factor.T]))[1] @ factor
+        values, slopes = gradients(target, np.vstack([x + _PROBE * factor.T, x - _PROBE * factor.T]))
+        slopes = np.where(np.isfinite(values)[:, None], slopes, np.nan) @ factor
         above, below = np.split(slopes, 2)
         blocked_above, blocked_below = (~np.isfinite(side).all(axis=1, keepdims=True) for side in (above, below))
         if (blocked := (blocked_above & blocked_below)[:, 0]).any():

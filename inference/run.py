@@ -45,5 +45,9 @@ class Run:
     stats: dict[str, np.ndarray]
     evaluations: int
 
+    @property
+    def pooled(self) -> Array:
+        return self.points.reshape(-1, self.points.shape[-1])
+
 
 type Sampler = Callable[[Task], Run]

@@ -1,5 +1,6 @@
 """Look for the posterior's modes from many dispersed starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -22,12 +23,17 @@ NOTABLE_SHARE = 1e-3
 _PEAKS_PER_ROUND = 100
 
 
+type PriorDraws = Callable[[int, np.random.Generator], Array]
+
+
 @dataclass(frozen=True)
 class SearchBudget:
-    """In gradient evaluations, so that a seed gives the same search on any machine."""
+    """In evaluations, so that a seed gives the same search on any machine. `reach` is in widths of the prior."""
 
     usual: int = 6_000
     most: int = 4_000_000
+    scanned: int = 4_000
+    reach: float = 30.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class Search:
     prior: Atlas
     prior_starts: int
     climbs: int
+    scanned: int
+    reach: float
     settled: bool
 
     @property
@@ -69,47 +77,51 @@ class NoStartError(Exception):
 
 def find_modes(
     target: Target,
-    prior: Array,
-    chosen_start: Array | None,
+    draw_prior: PriorDraws,
+    hints: Array | None,
     budget: SearchBudget,
     rng: np.random.Generator,
     workers: Workers,
 ) -> Search:
-    """Climb from the points `prior` (count, size), then from reflections and mutations of what is found."""
-    explorer = _Explorer(target, prior, rng, workers)
-    heights = log_densities(explorer.target, prior)
-    few = 32 if prior.shape[1] <= 50 else 6
-    highest = prior[np.argsort(-heights)[: few // 2]]
-    explorer.climb_from(highest if chosen_start is None else np.vstack([chosen_start, highest]))
+    """Climb from `hints`, from the prior and beyond it, and then from reflections and mutations of what is found."""
+    explorer = _Explorer(target, draw_prior, budget.reach, rng, workers)
+    few = 32 if len(explorer.scale) <= 50 else 6
+    if hints is not None:
+        explorer.climb_from(hints)
+    is_possible = explorer.climb_from_scan(budget.scanned, few)
     explorer.climb_from_prior(few)
     each = explorer.evaluations / explorer.climbs
-    explorer.climb_from_prior(min(int((budget.usual - explorer.evaluations) / each), len(prior) - few))
+    explorer.climb_from_prior(min(int((budget.usual - explorer.evaluations) / each), 1000))
     if not explorer.summits:
-        where = "density" if not np.isfinite(heights).any() else "gradient"
-        raise NoStartError(f"the model's {where} is zero, infinite or NaN at every one of the starting points tried")
+        part = "gradient is not finite" if is_possible else "density is zero or undefined"
+        raise NoStartError(f"the model's {part} at every one of the starting points tried")
     explorer.climb_from_mirrors()
     while explorer.is_rugged and not explorer.is_saturated and explorer.evaluations < budget.most:
         affordable = (budget.most - explorer.evaluations) * explorer.climbs // explorer.evaluations
         count = max(few, min(explorer.climbs, affordable) // 2)
+        explorer.climb_from_scan(min(explorer.scanned, 20 * budget.scanned), few)
         explorer.climb_from_prior(count)
         explorer.climb_from_mutations(count)
         explorer.climb_from_mirrors()
     settled = not explorer.is_rugged or explorer.climbs >= 2 * explorer.last_discovery
-    return Search(explorer.peaks, explorer.prior_chart, explorer.prior_starts, explorer.climbs, settled)
+    counts = explorer.prior_starts, explorer.climbs, explorer.scanned
+    return Search(explorer.peaks, explorer.prior_chart, *counts, budget.reach, settled)
 
 
 class _Explorer:
-    def __init__(self, target: Target, prior: Array, rng: np.random.Generator, workers: Workers) -> None:
-        low, centre, high = np.quantile(prior, [0.16, 0.5, 0.84], axis=0)
+    def __init__(
+        self, target: Target, draw_prior: PriorDraws, reach: float, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        low, centre, high = np.quantile(draw_prior(500, rng), [0.16, 0.5, 0.84], axis=0)
         self.scale = np.where(high > low, (high - low) / 2, 1.0)
         self.prior_chart = single_chart(centre, np.diag(self.scale))
         self.target = target._replace(steps=1e-7 * self.scale)
-        self.prior, self.rng, self.workers = prior, rng, workers
+        self.draw_prior, self.reach, self.rng, self.workers = draw_prior, reach, rng, workers
         self.least_log_mass = self._rough_log_mass() - 10
         self.peaks: list[Peak] = []
         self.summits: list[float] = []
         self.mirrored: set[int] = set()
-        self.climbs = self.prior_starts = self.evaluations = self.last_discovery = 0
+        self.climbs = self.prior_starts = self.scanned = self.evaluations = self.last_discovery = 0
 
     @property
     def is_rugged(self) -> bool:
@@ -123,20 +135,35 @@ class _Explorer:
         return bool(self.climbs >= max(4 * self.last_discovery, 500) and at_top >= 20)
 
     def climb_from_prior(self, count: int) -> None:
-        if count <= 0:
-            return
-        # Once the draws run out, their coordinates are recombined.
-        rows = self.prior_starts + np.arange(count)
-        starts = np.where((rows < len(self.prior))[:, None], self.prior[rows % len(self.prior)], self._mixed(count))
-        self.prior_starts += count
-        self.climb_from(starts)
+        if count > 0:
+            self.prior_starts += count
+            self.climb_from(self.draw_prior(count, self.rng))
+
+    def climb_from_scan(self, count: int, climbs: int) -> bool:
+        """Evaluating is cheaper than climbing, so look at many points and climb from the highest.
+
+        Half are prior draws. The rest are stretched beyond the prior, where data in conflict with it put a mode.
+        Says whether any point was possible.
+        """
+        points, centre = self.draw_prior(count, self.rng), self.prior_chart.centres[0]
+        within, beyond = np.array_split(points, 2)
+        beyond = centre + (beyond - centre) * self.reach ** self.rng.random((len(beyond), 1))
+        # Far points rarely outrank near ones, so each ring about the prior sends its own best.
+        distance = np.abs((beyond - centre) / self.scale).max(axis=1)
+        groups = [within, *np.array_split(beyond[np.argsort(distance)], climbs // 2)]
+        heights = self.workers.map(lambda group: log_densities(self.target, group), groups)
+        highest = [within[np.argsort(-heights[0])[: climbs // 2]]]
+        highest += [group[[height.argmax()]] for group, height in zip(groups[1:], heights[1:], strict=True)]
+        self.scanned += count
+        self.climb_from(np.vstack(highest))
+        return bool(np.isfinite(np.concatenate(heights)).any())
 
     def climb_from_mutations(self, count: int) -> None:
         """Redraw part of a good peak. A model of several parts is often right in all but one."""
         best = np.array([peak.centre for peak in self.peaks[:8]])
         parents = best[self.rng.integers(len(best), size=count)]
         rate = self.rng.uniform(0.1, 0.6, (count, 1))
-        self.climb_from(np.where(self.rng.random(parents.shape) < rate, self._mixed(count), parents))
+        self.climb_from(np.where(self.rng.random(parents.shape) < rate, self.draw_prior(count, self.rng), parents))
 
     def climb_from_mirrors(self) -> None:
         """Try the symmetries that measurements often leave: lost signs, and exchanged terms."""
@@ -207,10 +234,6 @@ class _Explorer:
         z = self.rng.standard_normal((200, len(self.scale)))
         heights = log_densities(self.target, self.prior_chart.centres + z * self.scale)
         return float(logsumexp(heights + (z**2).sum(axis=1) / 2, b=1 / len(z)) + self.prior_chart.log_volumes[0])
-
-    def _mixed(self, count: int) -> Array:
-        size = self.prior.shape[1]
-        return self.prior[self.rng.integers(len(self.prior), size=(count, size)), np.arange(size)]
 
 
 def _weights(peaks: list[Peak]) -> Array:

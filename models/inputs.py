@@ -11,19 +11,20 @@ type Array = NDArray[np.float64]
 
 
 def finite_array(name: str, values: ArrayLike) -> Array:
-    """A float copy of `values`. Missing and infinite entries are refused, never dropped."""
+    """A float copy of `values`, unless it is read-only already. Missing entries are refused, never dropped."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked entries. Remove them first.")
     try:
         if np.iscomplexobj(values):
             raise TypeError("it holds complex values")
-        array = np.array(values, dtype=np.float64, order="C")
+        is_frozen = isinstance(values, np.ndarray) and not values.flags.writeable
+        array = np.asarray(values, np.float64) if is_frozen else np.array(values, np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold real numbers only: {error}") from None
     if array.size == 0:
         raise InputError(f"{name} is empty.")
-    bad = ~np.isfinite(array)
-    if bad.any():
+    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        bad = ~np.isfinite(array)
         first = np.argwhere(np.atleast_1d(bad))[0].tolist()
         raise InputError(
             f"{name} has {bad.sum()} missing or infinite value(s), the first at index {first}. Remove or replace them."

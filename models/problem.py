@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pymc as pm
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from retrodict.models.errors import InputError
@@ -17,14 +18,19 @@ type Draws = Mapping[str, Array]
 type ExactPosterior = Mapping[str, Sequence[Marginal]]
 
 
+LOG_JACOBIAN = "log_jacobian"
+
+
 class NoExactPosteriorError(Exception):
     """Raised by an exact reference that cannot be computed accurately for these data."""
 
 
 @dataclass(frozen=True)
 class Reduction:
-    """A cheaper model with the same unknowns and, up to a constant, the same posterior density.
+    """A cheaper or better-shaped model of the same posterior, for the samplers.
 
+    It has a variable, free or deterministic, for each of the declared model's unknowns. If its own unknowns are other
+    ones, a deterministic named `LOG_JACOBIAN` gives the log-determinant of the map from them, up to a constant.
     `data_for` turns new observations, by variable name, into new values for the reduced model's `pm.Data`.
     """
 
@@ -45,6 +51,8 @@ class Problem:
         labels: Names for the elements of a variable. The variables named here are listed first, in this order.
         tables: Makes the report's model-specific tables from the draws and the exact posterior.
         reduction: A faster form of the density. It is checked against `model` on every fit.
+        predictive_model: `model` with only some of the observations, for predictive checks of large data.
+        records: Makes further groups for a trusted result's `idata`, by name.
         faults: Lists the parameter values at which the user's own code has raised, and forgets them.
         slow: Each evaluation runs the user's Python code, so searches and cross-checks spend fewer.
     """
@@ -57,6 +65,8 @@ class Problem:
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     tables: Callable[[Draws, ExactPosterior | None], Sequence[Table]] | None = None
     reduction: Reduction | None = None
+    predictive_model: pm.Model | None = None
+    records: Callable[[], Mapping[str, xr.Dataset]] | None = None
     faults: Callable[[], Sequence[str]] | None = None
     slow: bool = False
 

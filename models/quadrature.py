@@ -63,7 +63,7 @@ def integrate(evaluate: Callable[[Array], Sequence[Array]], bounds: Array, steep
         grid = grid.halved()
         log_density, misfit = evaluate(grid.centres)
         slack = steepness * np.linalg.norm(grid.width) / 2
-        keep = misfit - slack < np.sqrt(misfit.min() ** 2 + _NEGLIGIBLE_CHI_SQUARE)
+        keep = misfit - slack <= np.sqrt(misfit.min() ** 2 + _NEGLIGIBLE_CHI_SQUARE)
         grid = Grid(grid.origin, grid.width, grid.cells[keep])
         if slack > 4 or len(grid.cells) < 500:
             continue

@@ -1,6 +1,7 @@
 """The kinds of table that a problem can add to its result. Reports draw one panel for each kind.
 
 A table is an xarray Dataset, so that it is saved with the draws. Its attributes name its kind.
+An interval table with the attribute `is_headline` is printed on the terminal too.
 """
 
 from collections.abc import Mapping, Sequence
@@ -83,6 +84,21 @@ def value_table(
     coords = {"row": list(rows), "column": list(columns)}
     attrs = {"kind": "values", "title": title, "note": note, "style": style}
     return xr.Dataset({"value": (("row", "column"), values)}, coords, attrs)
+
+
+def point_table(title: str, note: str, axis_labels: tuple[str, str], x: Array, y: Array, slope: float) -> Table:
+    """Points, with the line through the origin on which they would ideally lie."""
+    attrs = {"kind": "points", "title": title, "note": note, "x_label": axis_labels[0], "y_label": axis_labels[1]}
+    return xr.Dataset({"x": ("point", x), "y": ("point", y)}, attrs=attrs | {"slope": slope})
+
+
+def line_table(
+    title: str, note: str, axis_labels: tuple[str, str], x: Sequence[int], lines: Mapping[str, ArrayLike]
+) -> Table:
+    """Several positive quantities against a count, on log axes."""
+    attrs = {"kind": "lines", "title": title, "note": note, "x_label": axis_labels[0], "y_label": axis_labels[1]}
+    values = np.array(list(lines.values()), dtype=float)
+    return xr.Dataset({"y": (("line", "x"), values)}, {"line": list(lines), "x": list(x)}, attrs)
 
 
 def trace_table(

@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.models.tables import Table
 from retrodict.reports import draws
 from retrodict.reports.canvas import house_style
 from retrodict.reports.numbers import plain, summary_text
@@ -48,9 +49,15 @@ def notebook_card(result: CheckedResult | CheckedCalibration) -> str:
     return _render("card.html", result=result, panel=panel, most_rows=_NOTEBOOK_ROWS)
 
 
-def index_page(results: Mapping[str, CheckedResult]) -> str:
-    """`results` are keyed by the folder that holds each report."""
-    return _render("index.html", studies=[(f, r, estimates_panel(r)) for f, r in results.items()])
+def tables_page(kind: str, heading: str, introduction: str, tables: Sequence[Table]) -> str:
+    with house_style():
+        panels = [panel_for(table) for table in tables]
+    return _render("tables.html", page_kind=kind, heading=heading, introduction=introduction, panels=panels)
+
+
+def index_page(results: Mapping[str, CheckedResult], further: Mapping[str, str]) -> str:
+    """`results`, and the headings of `further` pages, are keyed by the folder that holds each report."""
+    return _render("index.html", studies=[(f, r, estimates_panel(r)) for f, r in results.items()], further=further)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """One panel for each kind of table that a problem can supply."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from retrodict.models.tables import Table
 from retrodict.reports.canvas import BLUE, GREY, INK, RED, SERIES, Picture, new_figure, picture, short
 from retrodict.reports.numbers import plain, to_width
 
 _MOST_ROWS_DRAWN = 30
+_MARKERS = "osD^v<>p"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ def panel_for(table: Table) -> Panel:
 
 
 def _intervals(table: Table) -> Panel:
+    return replace(interval_text(table), pictures=[_forest(table.isel(row=slice(_MOST_ROWS_DRAWN)))])
+
+
+def interval_text(table: Table) -> Panel:
     estimate, lower, upper = (table[name].to_numpy() for name in ("estimate", "lower", "upper"))
     widths = (upper - lower).min(axis=0)
     rows = [
@@ -37,7 +44,7 @@ def _intervals(table: Table) -> Panel:
         )
     ]
     header = ["", *map(str, table["route"].values)]
-    return Panel(table.title, table.note, [_forest(table.isel(row=slice(_MOST_ROWS_DRAWN)))], header, rows)
+    return Panel(table.title, table.note, header=header, rows=rows)
 
 
 def _forest(table: Table) -> Picture:
@@ -55,7 +62,7 @@ def _forest(table: Table) -> Picture:
         axes.plot(
             estimate[method],
             y,
-            "osD^v<>p"[method],
+            _MARKERS[method],
             color=colour,
             markersize=3.2,
             label=short(table["route"].values[method]),
@@ -67,7 +74,9 @@ def _forest(table: Table) -> Picture:
         axes.spines["bottom"].set_visible(False)
     axes.set_yticks(range(rows), [short(label) for label in table["row"].values])
     axes.set_ylim(rows - 0.5, -0.5)
-    figure.legend(loc="outside upper center", ncols=min(methods, 3))
+    figure.legend(
+        loc="outside upper center", ncols=methods if methods <= 4 and max(map(len, table["route"].values)) < 10 else 3
+    )
     return picture(figure, "Estimates and 95% intervals" + ("" if shares_axis else ", each row on its own scale"))
 
 
@@ -84,10 +93,40 @@ def _curves(table: Table) -> Panel:
     bars = 2 * table["observed_sd"].to_numpy() if "observed_sd" in table and few else None
     points = {"fmt": "o", "color": INK, "markersize": 3.5 if few else 1.5, "elinewidth": 0.8}
     axes.errorbar(table["observed_x"], table["observed_y"], bars, label="measured", **points)  # type: ignore[arg-type]
-    axes.set(xlabel=short(table.x_label, 60), ylabel=short(table.y_label, 40))
     axes.legend()
     bar_note = "" if bars is None else " Bars span two noise sds each way."
-    return Panel(table.title, table.note + bar_note, [picture(figure, f"{table.y_label} against {table.x_label}")])
+    return Panel(table.title, table.note + bar_note, [_labelled(figure, table)])
+
+
+def _points(table: Table) -> Panel:
+    figure = new_figure(2.9)
+    axes, ends = figure.subplots(), np.array([table["x"].min(), table["x"].max()])
+    axes.plot(ends, table.slope * ends, color=GREY, linewidth=0.9)
+    size = 7 if table.sizes["point"] < 100 else 4
+    axes.plot(table["x"], table["y"], ".", color=BLUE, alpha=0.55, markersize=size, markeredgewidth=0, rasterized=True)
+    return Panel(table.title, table.note, [_labelled(figure, table)])
+
+
+def _lines(table: Table) -> Panel:
+    figure = new_figure(2.9)
+    axes, x = figure.subplots(), table["x"].to_numpy()
+    for label, y, colour, marker in zip(table["line"].values, table["y"].values, SERIES, _MARKERS, strict=False):
+        axes.loglog(x, y, marker=marker, color=colour, markersize=4, label=short(label))
+    axes.set_xticks(x, list(map(str, x)))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    axes.legend()
+    rows = [
+        [str(at), *(plain(value, ".3g") for value in values)] for at, values in zip(x, table["y"].values.T, strict=True)
+    ]
+    header = [table.x_label, *map(str, table["line"].values)]
+    return Panel(table.title, table.note, [_labelled(figure, table)], header, rows)
+
+
+def _labelled(figure: Figure, table: Table) -> Picture:
+    figure.axes[0].set(xlabel=short(table.x_label, 60), ylabel=short(table.y_label, 40))
+    return picture(figure, f"{table.y_label} against {table.x_label}")
 
 
 def _values(table: Table) -> Panel:
@@ -114,6 +153,8 @@ def _traces(table: Table) -> Panel:
 _PANELS: dict[str, Callable[[Table], Panel]] = {
     "intervals": _intervals,
     "curves": _curves,
+    "points": _points,
+    "lines": _lines,
     "values": _values,
     "traces": _traces,
 }

@@ -11,42 +11,54 @@ from retrodict.cache_folder import redirect_if_home_is_read_only
 redirect_if_home_is_read_only()
 
 if TYPE_CHECKING:
-    from retrodict.api import Calibration, Result, calibrate, derive_prior, estimate_seconds, fit, load
+    from retrodict.api import calibrate, derive_prior, estimate_seconds, fit
+    from retrodict.estimator import BayesianRegressor
     from retrodict.inference.chain import Chain, metropolis
     from retrodict.inference.proposals import CorrelatedWalk, Independence, MultiplicativeWalk, RandomWalk
     from retrodict.inference.step_method import MetropolisStep
     from retrodict.models.errors import FailedFitError, InputError
     from retrodict.models.problem import Problem
+    from retrodict.regression import compare, regress
+    from retrodict.results import Calibration, RegressionResult, Result, load
+    from retrodict.tabular.files import FileFormat
     from retrodict.validation.check import Check
 
 __all__ = [
+    "BayesianRegressor",
     "Calibration",
     "Chain",
     "Check",
     "CorrelatedWalk",
     "FailedFitError",
+    "FileFormat",
     "Independence",
     "InputError",
     "MetropolisStep",
     "MultiplicativeWalk",
     "Problem",
     "RandomWalk",
+    "RegressionResult",
     "Result",
     "calibrate",
+    "compare",
     "derive_prior",
     "estimate_seconds",
     "fit",
     "load",
     "metropolis",
+    "regress",
 ]
 
 _HOMES = (
-    "api",
     "models.errors",
+    "results",
+    "api",
+    "regression",
     "validation.check",
     "inference.chain",
     "inference.proposals",
     "inference.step_method",
+    "estimator",
 )
 
 

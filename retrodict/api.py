@@ -1,58 +1,20 @@
-"""The functions that users call, and their results' `report` and `save` methods."""
+"""The functions that users call on a problem or a PyMC model."""
 
 from collections.abc import Callable
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pymc as pm
 
-from retrodict import storage
 from retrodict.inference.workers import open_workers
-from retrodict.models.errors import InputError
 from retrodict.models.problem import Problem, as_problem
-from retrodict.reports import pages
-from retrodict.reports.text import as_text
-from retrodict.validation.calibration import CheckedCalibration, checked_calibration
+from retrodict.results import Calibration, Result
+from retrodict.validation.calibration import checked_calibration
 from retrodict.validation.derived import Derived, push_prior_through
 from retrodict.validation.fitting import checked_fit
 from retrodict.validation.options import Options
 from retrodict.validation.preparation import Prepared
 from retrodict.validation.replicates import Simulator
-from retrodict.validation.result import CheckedResult
 from retrodict.validation.runtime import estimate_runtime
-
-
-class _Presentable:
-    def _page(self: Any) -> str:
-        return pages.fit_page(self) if isinstance(self, CheckedResult) else pages.calibration_page(self)
-
-    def report(self: Any, path: str | PathLike[str] = storage.REPORT_FILE) -> Path:
-        """Write the report as one self-contained HTML file."""
-        file = Path(path).expanduser()
-        if file.is_dir():
-            raise InputError(f"{file} is a folder. Name a file, such as {file / storage.REPORT_FILE}.")
-        storage.write_files(file.parent, {file.name: self._page().encode()})
-        return file
-
-    def save(self: Any, folder: str | PathLike[str]) -> Path:
-        """Write the report, `summary.json` and the netCDF file that `retrodict.load` opens."""
-        storage.save(self, Path(folder).expanduser(), self._page())
-        return Path(folder).expanduser()
-
-    def _repr_html_(self: Any) -> str:
-        return pages.notebook_card(self)
-
-    def __repr__(self: Any) -> str:
-        return as_text(self)
-
-
-class Result(_Presentable, CheckedResult):
-    """A checked fit. See `verdict`, `checks`, `summary`, `derive`, `idata`, `report` and `save`."""
-
-
-class Calibration(_Presentable, CheckedCalibration):
-    """A calibration run. See `verdict`, `checks`, `coverage`, `ranks`, `report` and `save`."""
 
 
 def fit(
@@ -114,9 +76,3 @@ def estimate_seconds(problem: Problem | pm.Model, *, method: str = "nuts", draws
     options = Options(method, 0, draws, 1, 0, False)
     with open_workers(options.cores, options.progress):
         return estimate_runtime(Prepared.of(as_problem(problem)), options.method, options.draws)
-
-
-def load(folder: str | PathLike[str]) -> Result | Calibration:
-    """Open what `save` wrote."""
-    saved = storage.read(Path(folder).expanduser())
-    return Result(**vars(saved)) if isinstance(saved, CheckedResult) else Calibration(**vars(saved))

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from retrodict import storage
-from retrodict.api import Result, fit
+from retrodict import small_samples, storage
+from retrodict.api import fit
 from retrodict.inference.chain import Chain, metropolis
 from retrodict.inference.proposals import CorrelatedWalk, RandomWalk
 from retrodict.inference.workers import Workers
@@ -23,7 +23,8 @@ from retrodict.models.tables import (
     value_table,
 )
 from retrodict.reports.pages import index_page
-from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
+from retrodict.results import Result
+from retrodict.validation.preparation import Prepared
 from retrodict.validation.sample import ess
 
 # The loosest coefficient has sd 0.25, so this many draws hold its interval's ends to about 0.002.
@@ -37,7 +38,8 @@ def run_demo(folder: Path, seed: int) -> dict[str, Result]:
     results = {"wave": wave_result(seed), "diabetes": diabetes_result(seed)}
     for study, result in results.items():
         result.save(folder / study)
-    storage.write_files(folder, {"index.html": index_page(results).encode()})
+    storage.write_files(folder / "small-samples", {storage.REPORT_FILE: small_samples.study_page(seed).encode()})
+    storage.write_files(folder, {"index.html": index_page(results, {"small-samples": small_samples.HEADING}).encode()})
     return results
 
 
@@ -79,8 +81,9 @@ def diabetes_result(seed: int) -> Result:
 
 
 def _mode(problem: Problem, seed: int) -> np.ndarray:
-    prepared, rng = Prepared.of(problem), np.random.default_rng(seed)
-    return prepared.start(prepared.declared.draw_prior(PRIOR_DRAWS, rng), 0, rng, Workers()).search.peaks[0].centre
+    prepared = Prepared.of(problem)
+    peak = prepared.start(0, np.random.default_rng(seed), Workers()).search.peaks[0]
+    return prepared.to_declared(peak.centre[None])[0]
 
 
 def _published_run(problem: Problem, result: Result, chain: Chain, settings: str) -> list[Table]:

@@ -52,8 +52,12 @@ def save(result: Saveable, folder: Path, page: str) -> None:
     record = summary | {"title": result.title, "provenance": result.provenance}
     if isinstance(result, CheckedResult):
         file, tree = FIT_FILE, _fit_tree(result)
-        record["description"] = result.description
+        record |= {"description": result.description, "answers": result.answers}
         summary["parameters"] = {} if result.verdict == "fail" else result.summary().to_dict("index")
+        if "exact_mean" in result.parameters:
+            exact = result.parameters[["exact_mean", "exact_sd"]].dropna()
+            summary["exact"] = exact.set_axis(["mean", "sd"], axis=1).to_dict("index")
+        summary |= result.answers
     else:
         file, tree = CALIBRATION_FILE, _calibration_tree(result)
         summary |= {"replicates": len(result.ranks), "coverage": result.coverage().to_dict("index")}
@@ -87,7 +91,14 @@ def read(path: Path) -> Saveable:
     tables = [groups.pop(f"table_{i}") for i in range(sum(name.startswith("table_") for name in groups))]
     idata = xr.DataTree.from_dict(groups)
     return CheckedResult(
-        record["title"], record["description"], checks, idata, parameters, tables, record["provenance"]
+        record["title"],
+        record["description"],
+        checks,
+        idata,
+        parameters,
+        tables,
+        record["provenance"],
+        record["answers"],
     )
 
 

@@ -48,6 +48,7 @@ def pytest_runtest_logreport(report):
 
 
 def pytest_sessionfinish(session):
-    if path := session.config.getoption("--validation-report"):
+    path = session.config.getoption("--validation-report")
+    if path and not hasattr(session.config, "workerinput"):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(validation_page(_trials), encoding="utf-8")
+        path.write_text(validation_page(sorted(_trials, key=lambda trial: trial.title)), encoding="utf-8")

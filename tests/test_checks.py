@@ -29,7 +29,7 @@ def fit_once(problem, **options):
 def test_healthy_fits_pass_every_check_that_applies(wave_result, diabetes_result):
     for result, inapplicable in [(wave_result, set()), (diabetes_result, {"truth_recovery", "prior_bounds"})]:
         others = {name for name, status in statuses(result).items() if status != "pass"}
-        assert (result.verdict, others) == ("pass", inapplicable | {"unexplored_tails"})
+        assert (result.verdict, others) == ("pass", inapplicable | {"unexplored_tails", "finite_deterministics"})
 
 
 def freeze(chains):
@@ -176,10 +176,27 @@ def test_impossible_data_fail_without_draws(tmp_path):
     assert statuses(retrodict.load(tmp_path)) == {"start": "fail"}
 
 
-def test_an_improper_posterior_fails():
+@pytest.mark.parametrize(
+    "declare",
+    [
+        lambda: pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=1.0),
+        lambda: pm.Bernoulli("y", logit_p=pm.Flat("b") * np.array([-1.0, -2, 1, 2]), observed=[0, 0, 1, 1]),
+        lambda: pm.Normal("y", 0, pm.HalfFlat("s"), observed=[1.0]),
+    ],
+    ids=["a sum", "separated classes", "a scale"],
+)
+def test_an_improper_posterior_fails(declare):
     with pm.Model() as model:
-        pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=1.0)
+        declare()
     assert retrodict.fit(model, seed=1, remedy_seconds=5).verdict == "fail"
+
+
+def test_a_deterministic_that_is_sometimes_nan_is_named_and_left_out():
+    with pm.Model() as model:
+        pm.Deterministic("root", np.sqrt(pm.Normal("x", 2)))
+    result = retrodict.fit(model, seed=1)
+    assert "root" in result.check("finite_deterministics").message
+    assert (result.verdict, list(result.summary().index)) == ("warn", ["x"])
 
 
 def test_a_funnel_is_refused_with_its_remedy_named():

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -14,10 +15,13 @@ from support.hard_cases import CASES
 from support.judge import assert_follows, draws_of
 
 import retrodict
+from retrodict.inference.charts import single_chart
 from retrodict.inference.density import Density
+from retrodict.inference.samplers import SAMPLERS
+from retrodict.inference.search import SearchBudget
 from retrodict.models import linear_regression, wave_source
 from retrodict.models.studies import diabetes_study, wave_study
-from retrodict.validation import ladder
+from retrodict.validation import ladder, preparation
 
 
 @pytest.mark.parametrize("method", ["nuts", "hmc", "metropolis"])
@@ -137,6 +141,28 @@ def test_names_dims_and_constrained_shapes_survive():
     assert_follows(draws_of(result, "shares[a]"), stats.beta(16, 17))
 
 
+def test_the_fixed_entries_of_a_correlation_factor_are_not_parameters():
+    with pm.Model() as model:
+        pm.LKJCorr("c", n=2, eta=2)
+    result = retrodict.fit(model, seed=1)
+    assert list(result.summary().index) == ["c[1, 0]", "c[1, 1]"]
+    assert_follows(draws_of(result, "c[1, 0]"), stats.beta(2, 2, loc=-1, scale=2))
+
+
+def test_a_mode_that_only_the_cross_check_finds_is_then_sampled(monkeypatch):
+    case = CASES["mode_six_prior_sds_away"]()
+    monkeypatch.setattr(preparation, "SearchBudget", lambda: SearchBudget(reach=1.0))
+    sampler = SAMPLERS["metropolis"]
+    far_chart = single_chart(np.array([5.9]), np.array([[0.2]]))
+    monkeypatch.setitem(
+        SAMPLERS, "metropolis", lambda t: sampler(replace(t, search=replace(t.search, prior=far_chart)))
+    )
+    result = retrodict.fit(case.problem, seed=1)
+    assert "new search" in str(result.provenance["attempts"])
+    assert result.verdict != "fail"
+    assert_follows(draws_of(result, "x"), case.answers["x"])
+
+
 def test_an_operation_without_a_gradient_gets_finite_differences():
     with pm.Model() as model:
         double = wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])(lambda value: np.asarray(2 * value))
@@ -183,6 +209,7 @@ def test_bad_options_are_named(options, message):
     ("declare", "message"),
     [
         (lambda: pm.Poisson("k", 3), "'k' is a discrete unknown"),
+        (lambda: pm.Normal("draw"), "may not be named"),
         (lambda: pm.Normal("y", observed=1.0), "no unknowns"),
         (lambda: pm.Normal("x", shape=5000), "5,000 unknowns"),
         (

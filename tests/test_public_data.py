@@ -18,6 +18,7 @@ def posteriordb_z(name, result, shift_in_sds=0.0):
     return max(scores)
 
 
+@pytest.mark.reported
 @pytest.mark.parametrize(
     "name", ["kidiq", "sblrc", "eight_schools", pytest.param("hudson_lynx_hare", marks=pytest.mark.long)]
 )

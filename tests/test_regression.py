@@ -8,8 +8,8 @@ from scipy import stats
 from support.judge import OnGrid, assert_follows, draws_of
 
 import retrodict
-from retrodict.inference.density import Density
 from retrodict.models import linear_regression
+from retrodict.validation.preparation import Prepared
 
 
 def table(seed=0, rows=30, size=3):
@@ -37,9 +37,11 @@ def test_the_exact_posterior_is_the_textbook_one(seed, rows, size):
 @given(st.integers(0, 2**31), st.integers(2, 12), st.integers(1, 6), st.booleans(), st.booleans())
 def test_the_reduced_density_is_the_declared_one(seed, rows, size, intercept, known_noise):
     problem = linear_regression(*table(seed, rows, size), intercept=intercept, noise_sd=0.5 if known_noise else None)
-    declared, reduced = Density(problem.model), Density(problem.reduction.model)
-    points = np.random.default_rng(seed).normal(size=(5, declared.size))
-    assert np.ptp(declared.log_density(points) - reduced.log_density(points)) < 1e-6
+    prepared = Prepared.of(problem)
+    points = np.random.default_rng(seed).normal(size=(5, prepared.sampled.size))
+    declared = prepared.declared.log_density(prepared.to_declared(points))
+    gap = declared + prepared.sampled.constrain(points)["log_jacobian"] - prepared.sampled.log_density(points)
+    assert np.ptp(gap) < 1e-6
 
 
 def test_fitted_noise_matches_brute_force_quadrature():
@@ -79,6 +81,10 @@ def test_one_prior_in_three_forms_gives_the_same_draws():
         lambda X, y: linear_regression(X + 1e6, y + 1e8),
         lambda X, y: linear_regression(np.column_stack([X, X[:, 0]]), y),
         lambda X, y: linear_regression(X[:2], y[:2], noise_sd=[0.5, 1.0]),
+        lambda X, y: linear_regression(*table(rows=15, size=40)),
+        lambda X, y: linear_regression(X[:5], y[:5], prior="flat"),
+        lambda X, y: linear_regression(np.vander(-6 + 1.5 * X[:, 0], 11)[:, :-1], y, prior="flat"),
+        lambda X, y: linear_regression(np.vander(2000 + 10 * X[:, 0], 5)[:, :-1], y, prior="flat"),
         lambda X, y: linear_regression(np.vander(2000 + 5 * X[:, 0], 4)[:, :-1], y),
     ],
     ids=[
@@ -86,6 +92,10 @@ def test_one_prior_in_three_forms_gives_the_same_draws():
         "large offsets",
         "duplicate column",
         "fewer rows than predictors",
+        "the same with fitted noise",
+        "one spare row",
+        "degree ten",
+        "quartic in years",
         "cubic in years",
     ],
 )

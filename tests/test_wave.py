@@ -95,6 +95,11 @@ def test_map_coordinates_and_clock_times_lose_nothing():
     assert_follows(result.values()[..., 0] - 4e6, stats.norm(near.mean, near.sd))
 
 
+def test_a_forgotten_origin_time_is_no_pass():
+    problem = wave_source(**(LINE | {"arrival_times": np.add(LINE["arrival_times"], 1.7e9)}))
+    assert retrodict.fit(problem, seed=1, remedy_seconds=0).verdict != "pass"
+
+
 def test_plain_pymc_samples_the_model():
     idata = pm.sample(model=wave_study().model, chains=2, random_seed=1, progressbar=False)
     assert_follows(idata.posterior["position"].values, stats.norm(0.22576, 0.07129))

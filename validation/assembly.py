@@ -20,7 +20,7 @@ from retrodict.validation.ladder import Attempt
 from retrodict.validation.preparation import Prepared
 from retrodict.validation.result import CheckedResult
 from retrodict.validation.sample import Sample
-from retrodict.validation.standard_tables import exact_densities, standard_tables
+from retrodict.validation.standard_tables import exact_densities, exact_moments, standard_tables
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Findings:
 def provenance_of(density: Density, method: str, seed: int | None, seconds: float) -> dict[str, Any]:
     digest = sha256()
     for array in density.all_data():
-        digest.update(np.ascontiguousarray(array).data)
+        for rows in np.array_split(np.atleast_1d(array), 1 + array.size // 1_000_000):
+            digest.update(np.ascontiguousarray(rows).data)
     return {
         "method": method,
         "seed": seed,
@@ -66,6 +67,8 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
             tables = standard_tables(evidence, reference, findings.exact)
             if findings.exact:
                 groups["exact_density"] = exact_densities(sample, findings.exact)
+                parameters = parameters.join(exact_moments(sample, findings.exact))
+            groups |= problem.records() if problem.records else {}
     provenance = provenance | {
         "cross_check": reference.run.method if reference else None,
         "attempts": [asdict(attempt) for attempt in findings.attempts],

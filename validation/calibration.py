@@ -17,7 +17,7 @@ from retrodict.models.errors import InputError
 from retrodict.models.problem import Problem
 from retrodict.validation import uniformity
 from retrodict.validation.assembly import provenance_of
-from retrodict.validation.check import Check, Verdict, at_least, at_most, verdict_of
+from retrodict.validation.check import Check, Verdict, at_least, at_most, named, verdict_of
 from retrodict.validation.options import Options
 from retrodict.validation.parameters import list_parameters
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
@@ -45,7 +45,7 @@ class CheckedCalibration:
         return verdict_of(self.checks)
 
     def check(self, name: str) -> Check:
-        return {check.name: check for check in self.checks}[name]
+        return named(self.checks, name)
 
     def coverage(self) -> pd.DataFrame:
         """How often the central 50% and 95% intervals held the truth."""
@@ -67,7 +67,7 @@ def checked_calibration(
         if reason and simulator is None:
             raise InputError(f"This model cannot be calibrated on its own, because {reason}. Pass a simulator.")
         prior_points = density.draw_prior(PRIOR_DRAWS, rng)
-        parameters = list_parameters(problem, density.constrain(prior_points))
+        parameters = list_parameters(problem, density, density.constrain(prior_points))
         experiment = Experiment(prepared, parameters, prior_points, options)
         generators = rng.spawn(replicates)
         results: list[Replicate] = []

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from retrodict.models.errors import unknown_name
+
 type Status = Literal["pass", "warn", "fail", "skipped"]
 type Verdict = Literal["pass", "warn", "fail"]
 
@@ -37,6 +39,13 @@ def verdict_of(checks: Iterable[Check]) -> Verdict:
     if "fail" in statuses or not statuses & {"pass", "warn"}:
         return "fail"
     return "warn" if "warn" in statuses else "pass"
+
+
+def named(checks: Iterable[Check], name: str) -> Check:
+    by_name = {check.name: check for check in checks}
+    if name not in by_name:
+        raise unknown_name("check", name, by_name)
+    return by_name[name]
 
 
 def reasons(checks: Iterable[Check]) -> list[Check]:

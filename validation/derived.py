@@ -15,11 +15,15 @@ from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
 
 
-def summarise(labels: Sequence[str], draws: Array, interval: float) -> pd.DataFrame:
-    """`draws` is (count, len(labels))."""
+def interval_ends(interval: float) -> list[float]:
     if not 0 < inputs.number("interval", interval) < 1:
         raise InputError(f"interval is a probability between 0 and 1, such as 0.95, not {interval!r}.")
-    lower, upper = np.quantile(draws, [(1 - interval) / 2, (1 + interval) / 2], axis=0)
+    return [(1 - interval) / 2, (1 + interval) / 2]
+
+
+def summarise(labels: Sequence[str], draws: Array, interval: float) -> pd.DataFrame:
+    """`draws` is (count, len(labels))."""
+    lower, upper = np.quantile(draws, interval_ends(interval), axis=0)
     # Summing departures from one draw keeps the digits of a tiny spread on a large offset.
     departures = draws - draws[0]
     mean, sd = draws[0] + departures.mean(axis=0), departures.std(axis=0, ddof=1)

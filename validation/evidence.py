@@ -30,14 +30,19 @@ class Evidence:
 
     @cached_property
     def mode_of_draw(self) -> np.ndarray:
-        return shares(self.search.atlas, self.sample.points).argmax(axis=0)
+        return shares(self.search.atlas, self.sample.run.pooled).argmax(axis=0)
 
     @cached_property
     def influence(self) -> Influence:
         return measure_influence(self.density, self.sample, self.prior_points, self.mode_of_draw)
 
+    @cached_property
+    def predictive(self) -> Density:
+        """The density to simulate data from."""
+        return Density(self.problem.predictive_model) if self.problem.predictive_model else self.density
+
     @property
     def simulation_count(self) -> int:
         """Replicated data sets for a predictive check. Large data need fewer to show a misfit."""
-        size = sum(values.size for values in self.density.observed.values())
+        size = sum(values.size for values in self.predictive.observed.values())
         return int(np.clip(100_000 // max(size, 1), 100, 400))

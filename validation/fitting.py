@@ -5,6 +5,7 @@ from time import monotonic
 
 import numpy as np
 
+from retrodict.inference.run import Task
 from retrodict.inference.search import NoStartError
 from retrodict.inference.workers import Workers, open_workers
 from retrodict.models.problem import Problem
@@ -15,12 +16,12 @@ from retrodict.validation.checks.modes import mode_search
 from retrodict.validation.checks.reduction import reduced_density
 from retrodict.validation.checks.registry import MODEL_CHECKS
 from retrodict.validation.evidence import Evidence
-from retrodict.validation.ladder import climb_ladder
+from retrodict.validation.ladder import Ascent, climb_ladder
 from retrodict.validation.options import Options
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
 from retrodict.validation.result import CheckedResult
 from retrodict.validation.runtime import estimate_runtime
-from retrodict.validation.trial import Examiner
+from retrodict.validation.trial import Examiner, Trial
 
 
 def checked_fit(problem: Problem, options: Options) -> CheckedResult:
@@ -45,22 +46,32 @@ def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator,
     prior_points = density.draw_prior(PRIOR_DRAWS, rng)
     if problem.slow:
         workers = workers.expecting(estimate_runtime(prepared, options.method, options.draws))
-    task = prepared.start(prior_points, options.draws, rng, workers)
-    examiner = Examiner(prepared, options.method, task.atlas)
-    # An incomplete search fails the fit whatever the samplers do, so nothing is spent on remedies.
-    is_curable = task.search.is_complete
-    ascent = climb_ladder(task, examiner.attempt, options.deadline() if is_curable else None)
+    task = prepared.start(options.draws, rng, workers)
+    examiner, ascent = _sample(prepared, options, task, "none")
+    attempts, hints = ascent.attempts, ascent.outcome.higher_ground
+    if hints is not None and options.remedy_seconds and examiner.exact is None:
+        task = prepared.start(options.draws, rng, workers, hints)
+        examiner, ascent = _sample(prepared, options, task, "a new search, from the mode that the cross-check found")
+        attempts = attempts + ascent.attempts
     trial = ascent.outcome
-    last = replace(ascent.attempts[-1], failed=[check.name for check in trial.checks if check.status == "fail"])
 
-    checks = [*trial.checks, mode_search(task.search, density, trial.sample.parameters)]
-    checks.append(defined_density(task.target, task.atlas, trial.sample.points, rng))
+    checks = [*trial.checks, mode_search(task.search, prepared, trial.sample.parameters)]
+    checks.append(defined_density(task.target, task.atlas, trial.sample.run.pooled, rng))
     if problem.reduction:
-        checks.append(reduced_density(density, task.target, task.atlas, rng))
+        checks.append(reduced_density(prepared, task.target, task.atlas, rng))
     evidence = Evidence(problem, density, task.search, trial.sample, prior_points, rng)
     if verdict_of(checks) == "fail":
         checks += [skipped(check.__name__, "the draws cannot be trusted") for check in MODEL_CHECKS]
     else:
         checks += [check(evidence) for check in MODEL_CHECKS]
-    why_stopped = ascent.why_stopped if is_curable else "No remedy mends an incomplete search for modes."
-    return Findings(checks, evidence, trial.reference, examiner.exact, [*ascent.attempts[:-1], last], why_stopped)
+    return Findings(checks, evidence, trial.reference, examiner.exact, attempts, ascent.why_stopped)
+
+
+def _sample(prepared: Prepared, options: Options, task: Task, first_remedy: str) -> tuple[Examiner, Ascent[Trial]]:
+    examiner = Examiner(prepared, options.method, task.atlas)
+    # An incomplete search fails the fit whatever the samplers do, so nothing is spent on remedies.
+    ascent = climb_ladder(task, examiner.attempt, options.deadline() if task.search.is_complete else None)
+    attempts = [replace(ascent.attempts[0], remedy=first_remedy), *ascent.attempts[1:]]
+    attempts[-1] = replace(attempts[-1], failed=[c.name for c in ascent.outcome.checks if c.status == "fail"])
+    why_stopped = ascent.why_stopped if task.search.is_complete else "No remedy mends an incomplete search for modes."
+    return examiner, Ascent(ascent.outcome, attempts, why_stopped)

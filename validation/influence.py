@@ -47,7 +47,7 @@ def measure_influence(density: Density, sample: Sample, prior_points: Array, mod
     prior = columns_of([sample.parameters[i] for i in free], density.constrain(prior_points))
     ordered = np.sort(prior, axis=0)
     quantiles = np.column_stack([np.searchsorted(p, v) for p, v in zip(ordered.T, values[:, free].T, strict=True)])
-    posterior = np.atleast_2d(np.cov(within_modes(quantiles.astype(float), modes).T))
+    posterior = np.atleast_2d(np.cov(_within_modes(quantiles.astype(float), modes).T))
     before = np.atleast_2d(np.cov(rankdata(prior, axis=0).T))
     contraction[free] = 1 - np.diag(posterior) / (len(prior) ** 2 / 12)
     if len(free) > _MOST_FOR_DIRECTIONS:
@@ -63,7 +63,7 @@ def measure_influence(density: Density, sample: Sample, prior_points: Array, mod
     return Influence(contraction, float(weakest), labels, shift, squeeze)
 
 
-def within_modes(values: Array, modes: np.ndarray) -> Array:
+def _within_modes(values: Array, modes: np.ndarray) -> Array:
     """Each draw's departure from the mean of its own mode."""
     departures = np.empty_like(values)
     for mode in np.unique(modes):

@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 
+from retrodict.inference.density import Density
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array, finite_array
 from retrodict.models.problem import Problem
@@ -26,9 +27,9 @@ class Parameter:
     is_free: bool
 
 
-def list_parameters(problem: Problem, draws: Mapping[str, Array]) -> list[Parameter]:
-    """`draws` have one leading axis. A deterministic that never varies is not a parameter."""
-    free = [rv.name for rv in problem.model.free_RVs]
+def list_parameters(problem: Problem, density: Density, draws: Mapping[str, Array]) -> list[Parameter]:
+    """`draws` have one leading axis. Derived or constrained elements count only if they vary and are finite."""
+    free = dict(zip(density.free_names, map(prod, density.shapes), strict=True))
     parameters = []
     for name in dict.fromkeys([*problem.labels, *draws]):
         if name not in draws:
@@ -40,10 +41,10 @@ def list_parameters(problem: Problem, draws: Mapping[str, Array]) -> list[Parame
         if len(labels) != prod(shape):
             raise InputError(f"{len(labels)} labels were given for the {prod(shape)} element(s) of {name!r}.")
         columns = draws[name].reshape(len(draws[name]), -1)
-        constant = (columns == columns[0]).all(axis=0)
-        parameters += [
-            Parameter(label, name, i, name in free) for i, label in enumerate(labels) if name in free or not constant[i]
-        ]
+        counts = np.ptp(columns.astype(float), axis=0) > 8 * np.spacing(np.abs(columns.astype(float)).max(axis=0))
+        if name in free and (free[name] == prod(shape) or not counts.any()):
+            counts[:] = True  # an unknown that never moves is a frozen chain, for the checks to see
+        parameters += [Parameter(labels[i], name, int(i), name in free) for i in np.flatnonzero(counts)]
     return parameters
 
 

@@ -17,7 +17,7 @@ from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
 
 PRIOR_DRAWS = 1000
-SLOW_SEARCH = SearchBudget(usual=1_000, most=20_000)
+SLOW_SEARCH = SearchBudget(usual=1_000, most=20_000, scanned=1_000, reach=3.0)
 SLOW_EVALUATIONS = 100_000
 
 
@@ -33,7 +33,7 @@ class Prepared:
     def of(cls, problem: Problem) -> "Prepared":
         declared = Density(problem.model)
         sampled = Density(problem.reduction.model) if problem.reduction else declared
-        if (sampled.free_names, sampled.shapes) != (declared.free_names, declared.shapes):
+        if not set(declared.free_names) <= set(sampled.variable_names):
             raise InputError(
                 "The problem's model and its reduction have different unknowns. "
                 "If you changed problem.model, fit the model itself: fit(problem.model)."
@@ -49,12 +49,18 @@ class Prepared:
             return Prepared(self.problem, declared, self.sampled.with_data(reduction.data_for(declared.observed)))
         return Prepared(self.problem, declared, declared)
 
-    def start(self, prior_points: Array, draws: int, rng: np.random.Generator, workers: Workers) -> Task:
+    def to_declared(self, points: Array) -> Array:
+        """From the samplers' coordinates to the declared model's unconstrained ones."""
+        return points if self.sampled is self.declared else self.declared.unconstrain(self.sampled.constrain(points))
+
+    def start(self, draws: int, rng: np.random.Generator, workers: Workers, hints: Array | None = None) -> Task:
+        """`hints` are points for the search to climb from. By default, any start that the user has chosen."""
         workers.show("Compiling the model")
         target, slow = self.sampled.target(), self.problem.slow
         workers.show("Searching for modes")
         budget = SLOW_SEARCH if slow else SearchBudget()
-        search = find_modes(target, prior_points, self.declared.initial_point(), budget, rng, workers)
+        hints = self.sampled.initial_point() if hints is None else hints
+        search = find_modes(target, self.sampled.draw_prior, hints, budget, rng, workers)
         atlas = search.atlas
         effort = Effort(draws, evaluations=SLOW_EVALUATIONS) if slow else Effort(draws)
         return Task(target._replace(steps=1e-4 * conditional_scales(atlas)), search, atlas, effort, rng, workers)

@@ -52,13 +52,19 @@ class Experiment:
                 cause = str(error).splitlines()[0]
                 raise InputError(f"Data cannot be simulated from this prior: {cause}. Pass a simulator.") from None
             return point, self.prepared.with_data(data)
-        values = dict(simulator(rng))
+        returned = simulator(rng)
+        if not isinstance(returned, Mapping):
+            raise InputError(f"The simulator must return a dict of values by name, not a {type(returned).__name__}.")
+        values = dict(returned)
         if missing := [name for name in [*density.free_names, *density.observed] if name not in values]:
             raise InputError(f"The simulator returned no value for {', '.join(missing)}.")
         truth = {name: values.pop(name) for name in density.free_names}
         known_values([], truth, density.constrain(self.prior_points[:1]))  # refuses wrong shapes
         prepared = self.prepared.with_data(values)
-        return prepared.declared.unconstrain({name: np.asarray(v)[None] for name, v in truth.items()}), prepared
+        point = prepared.declared.unconstrain({name: np.asarray(value)[None] for name, value in truth.items()})
+        if not np.isfinite(point).all():
+            raise InputError(f"The simulator's truth lies outside the prior's support: {truth}.")
+        return point, prepared
 
     def fit(self, truth: Array, prepared: Prepared, rng: np.random.Generator) -> Replicate:
         """A failed replicate keeps its ranks. One that has no draws at all counts as a miss."""
@@ -68,15 +74,15 @@ class Experiment:
             return (
                 run,
                 run,
-                convergence_checks(Sample.of(run, prepared.problem, prepared.declared, self.parameters)),
+                convergence_checks(Sample.of(run, prepared, self.parameters)),
             )
 
         try:
-            task = prepared.start(self.prior_points, self.options.draws, rng, Workers())
+            task = prepared.start(self.options.draws, rng, Workers())
             ascent = climb_ladder(task, attempt, self.options.deadline())
         except NoStartError:
             return Replicate(np.zeros(len(self.parameters) + 1, dtype=int), "start")
-        draws = evenly_spaced(ascent.outcome.points.reshape(-1, truth.size), RANKED_DRAWS)
+        draws = prepared.to_declared(evenly_spaced(ascent.outcome.pooled, RANKED_DRAWS))
         quantities = self._test_quantities(prepared, np.vstack([truth, draws]))
         below, tied = (
             (quantities[1:] < quantities[0]).sum(axis=0),

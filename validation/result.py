@@ -1,7 +1,7 @@
 """The outcome of a fit, and the gate that no interval passes on a failure."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import xarray as xr
 from retrodict.models.errors import FailedFitError
 from retrodict.models.inputs import Array
 from retrodict.models.tables import Table
-from retrodict.validation.check import Check, Verdict, reasons, verdict_of
+from retrodict.validation.check import Check, Verdict, named, reasons, verdict_of
 from retrodict.validation.derived import Derived, push_through, summarise
 
 
@@ -25,6 +25,7 @@ class CheckedResult:
         parameters: One row for each scalar parameter, by label: where it is in the draws, and its diagnostics.
         tables: What the report shows beside the standard figures. Empty on a failure.
         provenance: Seed, method, versions, a digest of the data, and the remedies tried.
+        answers: Further figures, which `summary.json` gets as they are.
     """
 
     title: str
@@ -34,23 +35,24 @@ class CheckedResult:
     parameters: pd.DataFrame
     tables: Sequence[Table]
     provenance: dict[str, Any]
+    answers: dict[str, Any] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict:
         return verdict_of(self.checks)
 
     def check(self, name: str) -> Check:
-        return {check.name: check for check in self.checks}[name]
+        return named(self.checks, name)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
         """Mean, sd and equal-tailed interval of each parameter. Raises `FailedFitError` if the verdict is "fail"."""
-        self._require_trust()
+        self.require_trust()
         values = self.values()
         return summarise(list(self.parameters.index), values.reshape(-1, values.shape[-1]), interval)
 
     def derive(self, function: Callable[..., Any]) -> Derived:
         """The posterior of `function(...)`, which is called for each draw with the variables that it names."""
-        self._require_trust()
+        self.require_trust()
         posterior = self.idata["posterior"].dataset
         return push_through(function, {str(name): variable.to_numpy() for name, variable in posterior.items()})
 
@@ -62,10 +64,10 @@ class CheckedResult:
         return np.stack([flat[name][..., element] for name, element in places], axis=-1).astype(float)
 
     def with_tables(self, *tables: Table) -> Self:
-        self._require_trust()
+        self.require_trust()
         return replace(self, tables=[*self.tables, *tables])
 
-    def _require_trust(self) -> None:
+    def require_trust(self) -> None:
         if self.verdict == "fail":
             listed = "".join(f"\n- {check.name}: {check.message}" for check in reasons(self.checks))
             raise FailedFitError(f"This fit failed its checks, so it gives no estimates.{listed}")

@@ -7,36 +7,35 @@ from typing import Any
 import numpy as np
 from arviz_stats.base import array_stats
 
-from retrodict.inference.density import Density
 from retrodict.inference.run import Run
 from retrodict.models.inputs import Array
-from retrodict.models.problem import Problem
 from retrodict.validation.parameters import Parameter, columns_of, list_parameters
+from retrodict.validation.preparation import Prepared
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`draws` holds every variable with the chains pooled; `values` is (chains, draws, parameters)."""
+    """`values` is (chains, draws, parameters). The chains are pooled in `draws`, which holds every variable,
+    and in `points`, which are in the declared model's unconstrained coordinates.
+    """
 
     run: Run
+    points: Array
     draws: dict[str, Array]
     parameters: list[Parameter]
     values: Array
 
     @classmethod
-    def of(cls, run: Run, problem: Problem, density: Density, parameters: list[Parameter] | None = None) -> "Sample":
-        draws = density.constrain(run.points.reshape(-1, density.size))
-        parameters = parameters or list_parameters(problem, draws)
-        return cls(run, draws, parameters, columns_of(parameters, draws).reshape(*run.points.shape[:2], -1))
+    def of(cls, run: Run, prepared: Prepared, parameters: list[Parameter] | None = None) -> "Sample":
+        points = prepared.to_declared(run.pooled)
+        draws = prepared.declared.constrain(points)
+        parameters = parameters or list_parameters(prepared.problem, prepared.declared, draws)
+        values = columns_of(parameters, draws).reshape(*run.points.shape[:2], -1)
+        return cls(run, points, draws, parameters, values)
 
     @property
     def labels(self) -> list[str]:
         return [parameter.label for parameter in self.parameters]
-
-    @property
-    def points(self) -> Array:
-        """Unconstrained, with the chains pooled."""
-        return self.run.points.reshape(-1, self.run.points.shape[-1])
 
     @property
     def pooled(self) -> Array:

@@ -1,6 +1,7 @@
 """A trusted fit's tables: the problem's own, and those that any model gets."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from retrodict.inference.samplers import DISPLAY_NAMES
@@ -29,6 +30,11 @@ def exact_densities(sample: Sample, exact: ExactPosterior) -> xr.Dataset:
     dims = ("parameter", "point")
     columns = {"x": (dims, (edges[:, 1:] + edges[:, :-1]) / 2), "density": (dims, mass / np.diff(edges))}
     return xr.Dataset(columns, {"parameter": list(marginals)})
+
+
+def exact_moments(sample: Sample, exact: ExactPosterior) -> pd.DataFrame:
+    moments = {label: (marginal.mean, marginal.sd) for label, marginal in _marginals(sample, exact).items()}
+    return pd.DataFrame.from_dict(moments, "index", columns=["exact_mean", "exact_sd"])
 
 
 def _marginals(sample: Sample, exact: ExactPosterior) -> dict[str, Marginal]:

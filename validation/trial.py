@@ -7,6 +7,7 @@ import numpy as np
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.run import Run, Task
 from retrodict.inference.samplers import SAMPLERS
+from retrodict.models.inputs import Array
 from retrodict.models.problem import ExactPosterior, NoExactPosteriorError
 from retrodict.validation.check import Check, skipped, verdict_of
 from retrodict.validation.checks import agreement
@@ -28,6 +29,16 @@ class Trial:
     reference: Sample | None
     checks: list[Check]
 
+    @property
+    def higher_ground(self) -> Array | None:
+        """Where the cross-check stood, if it disagrees and stood far higher: a mode that the search missed."""
+        if self.reference is None or verdict_of(self.checks) != "fail":
+            return None
+        ours, theirs = self.sample.run.stats["lp"], self.reference.run.stats["lp"]
+        if theirs.max() < ours.max() + 3 * ours.std():
+            return None
+        return self.reference.run.pooled[[theirs.argmax()]]
+
 
 class Examiner:
     """Makes the attempts of one fit. `atlas` is the mode search's: the cross-check never gets a remedy's."""
@@ -44,13 +55,13 @@ class Examiner:
 
     def attempt(self, task: Task) -> tuple[Trial, Run, list[Check]]:
         """The trial, its run, and the checks that a remedy may try to cure."""
-        sample = Sample.of(SAMPLERS[self._method](task), self._prepared.problem, self._prepared.declared)
+        sample = Sample.of(SAMPLERS[self._method](task), self._prepared)
         task.workers.show("Checking the draws")
         checks = convergence_checks(sample)
         if self.exact:
             checks.append(skipped("unexplored_tails", "the exact posterior is the sharper test"))
         elif verdict_of(checks) != "fail":
-            checks.append(unexplored_tails(self._prepared.declared, task.target, sample.points))
+            checks.append(unexplored_tails(self._prepared.sampled, task.target, sample.run.pooled))
         if verdict_of(checks) == "fail":
             checks.append(skipped("cross_check", "the chains have not converged"))
             return Trial(sample, None, checks), sample.run, checks
@@ -58,7 +69,10 @@ class Examiner:
         reference, cross_checks = self._cross_check(sample, task)
         checks += [against_exact, *cross_checks, *([self._against_exact(reference)] if reference else [])]
         # Converged draws that miss the exact posterior are wrong, and get no second chance to hide it.
-        return Trial(sample, reference, checks), sample.run, [] if against_exact.status == "fail" else checks
+        # A missed mode calls for a new search, not for more of the same sampling.
+        trial = Trial(sample, reference, checks)
+        is_final = against_exact.status == "fail" or trial.higher_ground is not None
+        return trial, sample.run, [] if is_final else checks
 
     def _against_exact(self, sample: Sample) -> Check:
         if self.exact is None:
@@ -67,7 +81,7 @@ class Examiner:
 
     def _cross_check(self, sample: Sample, task: Task) -> tuple[Sample | None, list[Check]]:
         """Compare with the first other sampler that mixes well enough to have an opinion."""
-        problem, density = self._prepared.problem, self._prepared.declared
+        density = self._prepared.declared
         ruled_out = {self._method, "metropolis" if density.size > _MOST_UNKNOWNS_FOR_METROPOLIS else ""}
         others = [name for name in SAMPLERS if name not in ruled_out]
         effort = replace(
@@ -78,7 +92,7 @@ class Examiner:
         checks: list[Check] = []
         for other in others:
             run = SAMPLERS[other](replace(task, atlas=self._atlas, effort=effort))
-            reference = Sample.of(run, problem, density, sample.parameters)
+            reference = Sample.of(run, self._prepared, sample.parameters)
             comparison = agreement.between_samplers(sample, reference)
             if comparison.ess >= agreement.MIN_REFERENCE_ESS:
                 check = agreement.agreement(self._method, other, comparison)

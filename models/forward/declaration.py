@@ -60,7 +60,7 @@ def forward_model(
 
     with pm.Model() as model:
         parameters = {name: register_prior(name, prior) for name, prior in priors.items()}
-        draws = _trial_draws(parameters)
+        draws = {name: _trial_draws(name, rv, seed) for seed, (name, rv) in enumerate(parameters.items())}
         simulator = Simulator(function, gradient, {k: v.shape[1:] for k, v in draws.items()}, observed.shape)
         flat_draws = np.hstack([values.reshape(_TRIAL_DRAWS, -1) for values in draws.values()])
         prediction = None if gradient or kind == "numpy" else _trace(simulator, parameters, flat_draws, kind)
@@ -94,17 +94,14 @@ def _match_names(function: Callable[..., Any], priors: Mapping[str, Any], noise:
         raise InputError(f"{_OBSERVED!r} and {NOISE_VARIABLE!r} name the observations and the noise. Rename yours.")
 
 
-def _trial_draws(parameters: Mapping[str, Any]) -> dict[str, Array]:
-    for name, rv in parameters.items():
-        if not rv.dtype.startswith("float"):
-            raise InputError(f"{name!r} has a discrete prior, and retrodict samples continuous unknowns only.")
+def _trial_draws(name: str, rv: Any, seed: int) -> Array:
+    if not rv.dtype.startswith("float"):
+        raise InputError(f"{name!r} has a discrete prior, and retrodict samples continuous unknowns only.")
     try:
-        draws = pm.draw(list(parameters.values()), _TRIAL_DRAWS, random_seed=0, mode="FAST_COMPILE")
-    except NotImplementedError:
-        raise InputError(
-            "forward_model needs priors that can be drawn from. Use a wide prior, not a flat one."
-        ) from None
-    return dict(zip(parameters, draws, strict=True))
+        return pm.draw(rv, _TRIAL_DRAWS, random_seed=seed, mode="FAST_COMPILE")
+    except (NotImplementedError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The prior of {name!r} cannot be drawn from: {cause}. It must be a proper one.") from None
 
 
 def _trace(simulator: Simulator, parameters: Mapping[str, Any], flat_draws: Array, kind: str) -> Any:

@@ -1,6 +1,7 @@
-"""Linear regression in PyMC, as declared and in its reduced form."""
+"""Linear regression in PyMC."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,18 +12,28 @@ from numpy.typing import ArrayLike
 
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
-from retrodict.models.inputs import Array
-from retrodict.models.problem import Problem, Reduction
-from retrodict.models.regression.design import (
-    NOISE_PRIOR_WIDTH,
-    WEAK_PRIOR_WIDTH,
-    Design,
-    read_prior_factor,
-    read_table,
-    scale_of,
-)
+from retrodict.models.problem import Problem
+from retrodict.models.regression import handover
+from retrodict.models.regression.design import Design, read_design
 from retrodict.models.regression.exact import exact_posterior
-from retrodict.models.regression.panels import comparison_tables
+from retrodict.models.regression.panels import comparison_table
+from retrodict.models.regression.prior import Prior, PriorChoice, read_prior
+from retrodict.models.regression.reduced import reduction
+from retrodict.models.tables import evenly_spaced
+
+# With more rows than this, the predictive checks simulate an evenly spaced sample of this many.
+PREDICTIVE_ROWS = 5000
+
+
+class ExactFitError(InputError):
+    """The predictors leave no residual, so there is no noise to fit."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Regression(Problem):
+    design: Design
+    prior: Prior
+    degrees_of_freedom: float | None
 
 
 def linear_regression(
@@ -31,126 +42,144 @@ def linear_regression(
     *,
     intercept: bool = True,
     noise_sd: ArrayLike | None = None,
-    prior_mean: ArrayLike = 0.0,
+    degrees_of_freedom: float | None = None,
+    prior: PriorChoice = "weak",
+    prior_mean: ArrayLike | None = None,
     prior_sd: ArrayLike | None = None,
     prior_covariance: ArrayLike | None = None,
+    noise_prior: str | None = None,
+    prior_from: Any = None,
     names: list[str] | None = None,
     truth: Mapping[str, ArrayLike] | None = None,
-) -> Problem:
-    """y = intercept + X @ beta + Gaussian noise.
+) -> Regression:
+    """y = intercept + X @ beta + noise.
 
     Args:
         X: Predictors, (rows, predictors). A DataFrame's columns name the coefficients.
         y: The target, (rows,).
         noise_sd: One number, or one for each row. Without it the noise is fitted.
-        prior_mean, prior_sd: The Gaussian prior of beta: one number, or one for each predictor.
-            The default sd is 10 sd(y) / sd(x).
+        degrees_of_freedom: Makes the noise Student-t, which tolerates outliers.
+        prior: "weak", "flat" (with p(sigma) proportional to 1 / sigma), or {coefficient: (mean, sd)}.
+        prior_mean, prior_sd: The slopes' Gaussian prior: one number, or one for each predictor.
         prior_covariance: In place of `prior_sd`: variances (predictors,) or a matrix.
+        noise_prior: For fitted noise, text such as "half-cauchy(2.5)".
+        prior_from: The result of an earlier regression, whose posterior becomes the whole prior.
         truth: For synthetic data, the true values by variable name.
 
     The posterior variables are "intercept", "beta" and "sigma", those that apply.
     """
-    matrix, target, names = read_table(X, y, names)
-    noise = None if noise_sd is None else inputs.spreads("noise_sd", noise_sd, len(target), "row")
-    x_scale = scale_of(matrix, intercept)
-    if (x_scale == 0).any():
-        constant = ", ".join(repr(name) for name, scale in zip(names, x_scale, strict=True) if scale == 0)
-        reason = "the intercept already plays that part" if intercept else "it is zero in every row"
-        raise InputError(f"Predictor {constant} is constant: {reason}. Leave it out.")
-    y_scale = max(float(scale_of(target, intercept)), 0.0 if noise is None else float(np.median(noise)))
-    if y_scale == 0:
-        raise InputError("y is constant, so the noise cannot be fitted. Give noise_sd.")
-    design = Design(
-        matrix,
-        target,
-        names,
-        inputs.one_or_each("prior_mean", prior_mean, len(names), "predictor"),
-        read_prior_factor(prior_sd, prior_covariance, WEAK_PRIOR_WIDTH * y_scale / x_scale),
-        matrix.mean(axis=0) if intercept else None,
-        float(target.mean()),
-        WEAK_PRIOR_WIDTH * y_scale,
-        noise,
-        NOISE_PRIOR_WIDTH * y_scale,
-    )
-    slopes = [f"beta[{name}]" if name in ("intercept", "sigma") else name for name in names]
-    return Problem(
-        _declare(design),
+    design = read_design(X, y, names, intercept, noise_sd)
+    explicit = (prior_mean, prior_sd, prior_covariance, noise_prior)
+    if prior_from is None:
+        belief = read_prior(design, prior, *explicit)
+    elif prior != "weak" or any(option is not None for option in explicit):
+        raise InputError("An earlier study supplies the whole prior. Leave out the other prior options.")
+    elif not hasattr(prior_from, "idata"):
+        raise InputError("prior_from takes a result, such as retrodict.load(folder) returns.")
+    else:
+        belief = handover.prior_from_study(design, prior_from.idata)
+    _require_proper_posterior(design, belief)
+    tails = None if degrees_of_freedom is None else inputs.positive_number("degrees_of_freedom", degrees_of_freedom)
+    is_gaussian, is_large = tails is None, len(design.y) > PREDICTIVE_ROWS
+    return Regression(
+        _declare(design, belief, tails),
         title="Linear regression",
-        description=_describe(design, default_prior=prior_sd is None and prior_covariance is None),
-        exact=partial(exact_posterior, design),
+        description=_describe(design, belief, tails),
+        exact=partial(exact_posterior, design, belief) if is_gaussian else None,
         truth=truth or {},
-        labels={"intercept": ["intercept"], "beta": slopes} if intercept else {"beta": slopes},
-        tables=partial(comparison_tables, design),
-        reduction=Reduction(_declare_reduced(design), lambda observed: _statistics(design, observed["y"])),
+        labels=({"intercept": ["intercept"]} if intercept else {}) | {"beta": design.names},
+        tables=lambda draws, exact: [comparison_table(design, draws, exact)],
+        reduction=reduction(design, belief) if is_gaussian else None,
+        predictive_model=_declare(_sample_of(design), belief, tails) if is_large else None,
+        records=lambda: {handover.GROUP: handover.posterior_record(design, belief, is_gaussian)},
+        design=design,
+        prior=belief,
+        degrees_of_freedom=tails,
     )
 
 
-def _declare_priors(design: Design) -> tuple[Any, Any, Any]:
-    """The intercept (or None), beta and sigma (or None). Numbers are `pm.Data`, so one compilation serves all."""
-    pm.modelcontext(None).add_coord("predictor", design.names)
-    mean, factor = pm.Data("prior_mean", design.prior_mean), design.prior_factor
-    if np.tril(factor, -1).any():
-        beta = pm.MvNormal("beta", mean, chol=pm.Data("prior_factor", factor), dims="predictor")
-    else:
-        beta = pm.Normal("beta", mean, pm.Data("prior_sd", np.diag(factor)), dims="predictor")
-    intercept = sigma = None
-    if design.centre is not None:
-        height = pm.Data("level_mean", design.level_mean) - pt.sum(pm.Data("centre", design.centre) * beta)
-        intercept = pm.Normal("intercept", height, pm.Data("level_sd", design.level_sd))
-    if design.noise_sd is None:
-        sigma = pm.HalfNormal("sigma", pm.Data("noise_scale", design.noise_scale))
-    return intercept, beta, sigma
-
-
-def _declare(design: Design) -> pm.Model:
-    with pm.Model() as model:
-        intercept, beta, sigma = _declare_priors(design)
-        mean = pm.Data("X", design.X) @ beta
-        pm.Normal(
-            "y",
-            mean if intercept is None else intercept + mean,
-            pm.Data("noise_sd", design.noise_sd) if sigma is None else sigma,
-            observed=pm.Data("target", design.y),
-        )
-    return model
-
-
-def _declare_reduced(design: Design) -> pm.Model:
-    """With [X y] = Q R, the sum of squares is |R [b, -1]|^2, which costs the same for any number of rows."""
-    with pm.Model() as model:
-        intercept, beta, sigma = _declare_priors(design)
-        data = {name: pm.Data(name, value) for name, value in _statistics(design, design.y).items()}
-        residual = data["rotated_target"] - data["slope_columns"] @ beta
-        if intercept is not None:
-            residual -= data["level_column"] * (intercept - model["level_mean"] + pt.sum(model["centre"] * beta))
-        squares = pt.sum(residual**2)
-        if sigma is None:
-            pm.Potential("likelihood", -squares / 2)
+def _declare(design: Design, prior: Prior, tails: float | None) -> pm.Model:
+    """Numbers are `pm.Data`, so that one compilation serves every table."""
+    with pm.Model(coords={"predictor": design.names}) as model:
+        intercept, beta = _declare_coefficients(design, prior)
+        sigma = prior.noise.declare() if prior.noise else pm.Data("noise_sd", design.noise_sd)
+        if len(prior.known_rows) or prior.noisy_count:
+            weights = pt.concatenate([pt.stack([intercept]), beta, [-1.0]] if design.intercept else [beta, [-1.0]])
+            if len(prior.known_rows):
+                pm.Potential("earlier_study", -pt.sum((pm.Data("known_rows", prior.known_rows) @ weights) ** 2) / 2)
+            if prior.noisy_count:
+                squares = pt.sum((pm.Data("noisy_rows", prior.noisy_rows) @ weights / sigma) ** 2)
+                count = pm.Data("noisy_count", float(prior.noisy_count))
+                pm.Potential("earlier_study_and_noise", -squares / 2 - count * pt.log(sigma))
+        mean, target = intercept + _uncopied("X", design.X) @ beta, pm.Data("target", design.y)
+        if tails is None:
+            pm.Normal("y", mean, sigma, observed=target)
         else:
-            rows = pm.Data("rows", float(len(design.y)))
-            pm.Potential("likelihood", -squares / (2 * sigma**2) - rows * pt.log(sigma))
+            pm.StudentT("y", nu=pm.Data("degrees_of_freedom", tails), mu=mean, sigma=sigma, observed=target)
     return model
 
 
-def _statistics(design: Design, y: Array) -> dict[str, Array]:
-    triangle = np.linalg.qr(np.column_stack(design.centred(y)), mode="r")
-    statistics = {
-        "slope_columns": triangle[:, -1 - len(design.names) : -1],
-        "rotated_target": triangle[:, -1],
-    }
-    return statistics if design.centre is None else statistics | {"level_column": triangle[:, 0]}
-
-
-def _describe(design: Design, default_prior: bool) -> str:
-    if design.noise_sd is None:
-        noise = "its standard deviation, sigma, is fitted"
-    elif np.ptp(design.noise_sd) == 0:
-        noise = f"its standard deviation is fixed at {design.noise_sd[0]:.4g}"
+def _declare_coefficients(design: Design, prior: Prior) -> tuple[Any, Any]:
+    first = prior.gaussian
+    if first is None:
+        beta = pm.Flat("beta", dims="predictor")
+        return pm.Flat("intercept") if design.intercept else 0.0, beta
+    mean = pm.Data("prior_mean", first.mean)
+    if np.tril(first.factor, -1).any():
+        beta = pm.MvNormal("beta", mean, chol=pm.Data("prior_factor", first.factor), dims="predictor")
     else:
-        noise = "its standard deviation is fixed at the value given for each row"
+        beta = pm.Normal("beta", mean, pm.Data("prior_sd", np.diag(first.factor)), dims="predictor")
+    if not design.intercept:
+        return 0.0, beta
+    height = pm.Data("level_mean", first.level[0]) - pt.sum(pm.Data("anchor", first.anchor) * beta)
+    return pm.Normal("intercept", height, pm.Data("level_sd", first.level[1])), beta
+
+
+def _uncopied(name: str, matrix: np.ndarray) -> Any:
+    data = pm.Data(name, matrix[:2])
+    data.set_value(matrix, borrow=True)
+    return data
+
+
+def _sample_of(design: Design) -> Design:
+    rows = evenly_spaced(np.arange(len(design.y)), PREDICTIVE_ROWS)
+    noise = None if design.noise_sd is None else design.noise_sd[rows]
+    return replace(design, X=design.X[rows], y=design.y[rows], noise_sd=noise)
+
+
+def _require_proper_posterior(design: Design, prior: Prior) -> None:
+    rows, count = np.vstack([design.triangle, design.centre(prior.noisy_rows)]), len(design.y) + prior.noisy_count
+    if prior.gaussian is None and not len(prior.known_rows):
+        if count < design.size + (prior.noise is not None):
+            raise InputError(
+                f"{count} rows are too few for {design.size} coefficients under a flat prior. Use a proper one."
+            )
+        if dependent := design.dependent_columns(rows):
+            raise InputError(
+                f"These terms are linear combinations of one another, so a flat prior gives no posterior: "
+                f"{', '.join(dependent)}. Leave one out, or use a proper prior."
+            )
+    if prior.noise and np.ptp(design.y) == 0 and (design.intercept or not design.y.any()) and not prior.noisy_count:
+        raise ExactFitError("y is constant, so the noise cannot be fitted. Give the noise sd.")
+    if prior.noise and count > design.size and (coefficients := design.fits_exactly(rows)) is not None:
+        listed = ", ".join(f"{n} = {c:.8g}" for n, c in zip(design.coefficient_names[:12], coefficients, strict=False))
+        raise ExactFitError(
+            f"The predictors fit y exactly ({listed}): the residuals are rounding error, so the noise has no "
+            "posterior. If y was computed from them, there is nothing to infer. Otherwise give the noise sd."
+        )
+
+
+def _describe(design: Design, prior: Prior, tails: float | None) -> str:
+    if design.noise_sd is None:
+        noise = "its size, sigma, is fitted"
+    elif np.ptp(design.noise_sd) == 0:
+        noise = f"its size is fixed at {design.noise_sd[0]:.4g}"
+    else:
+        noise = "its size is fixed at the value given for each row"
+    family = "Gaussian" if tails is None else f"Student-t with {tails:g} degrees of freedom"
+    sampled = f" The predictive checks use {PREDICTIVE_ROWS:,} of the rows." * (len(design.y) > PREDICTIVE_ROWS)
     return (
         f"The model has {len(design.y):,} rows and {len(design.names)} predictor{'s' * (len(design.names) > 1)}, "
-        f"{'without' if design.centre is None else 'with'} an intercept. The coefficients have "
-        f"{'weak Gaussian priors scaled to the data' if default_prior else 'the given Gaussian prior'}. "
-        f"The noise is Gaussian; {noise}."
+        f"{'with' if design.intercept else 'without'} an intercept. The coefficients have {prior.description}. "
+        f"The noise is {family}; {noise}.{sampled}"
     )

@@ -1,6 +1,8 @@
-"""The data and priors of a regression."""
+"""The data of a regression, and their QR triangle."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,54 +12,87 @@ from retrodict.models import inputs
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
 
-# A default prior lets one sd of a predictor move the target by about this many of its own sds.
-WEAK_PRIOR_WIDTH = 10.0
-NOISE_PRIOR_WIDTH = 2.5
+MAX_PREDICTORS = 1000
+_BLOCK_CELLS = 100_000
+# Columns are dependent when a combination of them cancels to this fraction of their size: rounding, and no more.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
 class Design:
-    """y = intercept + X beta + noise, with beta = prior_mean + prior_factor @ (standard normals).
+    """y = intercept + X beta + noise. `noise_sd` has one value for each row, or is None when the noise is fitted.
 
-    With an intercept, `centre` is the mean row of X, and the line's height there has the prior
-    Normal(level_mean, level_sd). `noise_sd` holds one value for each row, or is None when the noise is fitted
-    under a half-normal prior of scale `noise_scale`.
+    Rows of the form [1, x, y] are worked on in centred form, [1, x - x0, y - y0], where `origin` is [0, x0, y0].
+    The first column is absent without an intercept.
     """
 
     X: Array
     y: Array
     names: list[str]
-    prior_mean: Array
-    prior_factor: Array
-    centre: Array | None
-    level_mean: float
-    level_sd: float
+    intercept: bool
     noise_sd: Array | None
-    noise_scale: float
+    origin: Array
 
     @property
     def coefficient_names(self) -> list[str]:
-        return self.names if self.centre is None else ["intercept", *self.names]
+        return ["intercept"] * self.intercept + self.names
 
-    def centred(self, y: Array) -> tuple[Array, Array]:
-        """The design matrix and target, for the coefficients (level - level_mean, beta), over any known noise."""
-        matrix = self.X
-        if self.centre is not None:
-            matrix, y = np.column_stack([np.ones(len(y)), self.X - self.centre]), y - self.level_mean
-        if self.noise_sd is None:
-            return matrix, y
-        return matrix / self.noise_sd[:, None], y / self.noise_sd
+    @property
+    def size(self) -> int:
+        return self.intercept + len(self.names)
 
+    def blocks(self) -> Iterator[Array]:
+        """The centred rows, each over its known noise, a few at a time so that the table is never copied."""
+        step = max(_BLOCK_CELLS // (self.size + 1), 4 * self.size)
+        for start in range(0, len(self.y), step):
+            rows = slice(start, start + step)
+            block = np.column_stack([np.ones((len(self.y[rows]), int(self.intercept))), self.X[rows], self.y[rows]])
+            block -= self.origin
+            yield block if self.noise_sd is None else block / self.noise_sd[rows, None]
+
+    @cached_property
+    def triangle(self) -> Array:
+        """R, (size + 1, size + 1), with the same sums of squares and products as the blocks."""
+        triangle = np.zeros((self.size + 1, self.size + 1))
+        for block in self.blocks():
+            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        return triangle
+
+    def centre(self, rows: Array) -> Array:
+        """Centre combinations of raw rows, such as an earlier study's triangle."""
+        return rows - rows[:, :1] * self.origin
+
+    def uncentre(self, rows: Array) -> Array:
+        return rows + rows[:, :1] * self.origin
+
+    @cached_property
     def uncentring(self) -> tuple[Array, Array]:
-        """The matrix and offset that take the coefficients of `centred` to (intercept, beta)."""
-        size = len(self.coefficient_names)
-        matrix, offset = np.eye(size), np.zeros(size)
-        if self.centre is not None:
-            matrix[0, 1:], offset[0] = -self.centre, self.level_mean
+        """The matrix and offset that take the coefficients of centred rows to (intercept, beta)."""
+        matrix, offset = np.eye(self.size), np.zeros(self.size)
+        matrix[0] -= self.origin[:-1]
+        offset[0] = self.origin[-1]
         return matrix, offset
 
+    def dependent_columns(self, triangle: Array) -> list[str]:
+        """Names of coefficients that `triangle` cannot tell apart; none if it has full rank."""
+        sizes = np.linalg.norm(self.uncentre(triangle)[:, :-1], axis=0)
+        _, singular, axes = np.linalg.svd(triangle[:, :-1] / sizes)
+        involved = np.abs(axes[singular < _ROUNDING]).max(axis=0, initial=0) > 1e-6
+        return [name for name, is_involved in zip(self.coefficient_names, involved, strict=True) if is_involved]
 
-def read_table(X: ArrayLike, y: ArrayLike, names: list[str] | None) -> tuple[Array, Array, list[str]]:
+    def fits_exactly(self, triangle: Array) -> Array | None:
+        """The coefficients, if they leave no residual beyond rounding."""
+        sizes = np.linalg.norm(self.uncentre(triangle), axis=0)
+        scaled = np.linalg.lstsq(triangle[:, :-1] / sizes[:-1], triangle[:, -1], rcond=_ROUNDING)[0]
+        residual = np.linalg.norm(triangle[:, :-1] / sizes[:-1] @ scaled - triangle[:, -1])
+        matrix, offset = self.uncentring
+        is_exact = residual <= _ROUNDING * (sizes[-1] + np.abs(scaled).sum())
+        return matrix @ (scaled / sizes[:-1]) + offset if is_exact else None
+
+
+def read_design(
+    X: ArrayLike, y: ArrayLike, names: list[str] | None, intercept: bool, noise_sd: ArrayLike | None
+) -> Design:
     indexed = isinstance(X, pd.DataFrame | pd.Series) and isinstance(y, pd.Series) and len(X) == len(y)
     if indexed and not X.index.equals(y.index):  # type: ignore[union-attr]
         raise InputError("X and y have different indexes, so their rows may not match. Align them, or pass arrays.")
@@ -71,27 +106,26 @@ def read_table(X: ArrayLike, y: ArrayLike, names: list[str] | None) -> tuple[Arr
     if matrix.ndim != 2:
         raise InputError(f"X has shape {matrix.shape}; it must be (rows, predictors).")
     rows, columns = matrix.shape
+    require_few_predictors(columns)
     names = [f"x{i + 1}" for i in range(columns)] if names is None else [str(name) for name in names]
     if len(names) != columns:
         raise InputError(f"{len(names)} names were given for {columns} predictors.")
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"Predictor names must differ; repeated: {', '.join(repeated)}.")
-    return matrix, inputs.vector("y", y, rows, f"row of X, whose shape is {matrix.shape}"), names
+    target = inputs.vector("y", y, rows, f"row of X, whose shape is {matrix.shape}")
+    noise = None if noise_sd is None else inputs.spreads("noise_sd", noise_sd, rows, "row")
+    origin = np.array([0.0, *matrix.mean(axis=0), target.mean()]) if intercept else np.zeros(columns + 1)
+    # The summary has its own "intercept" and "sigma".
+    names = [f"beta[{name}]" if name in ("intercept", "sigma") else name for name in names]
+    return Design(matrix, target, names, intercept, noise, origin)
 
 
-def read_prior_factor(prior_sd: ArrayLike | None, prior_covariance: ArrayLike | None, default_sd: Array) -> Array:
-    size = len(default_sd)
-    if prior_covariance is None:
-        return np.diag(default_sd if prior_sd is None else inputs.spreads("prior_sd", prior_sd, size, "predictor"))
-    if prior_sd is not None:
-        raise InputError("Give prior_sd or prior_covariance, not both.")
-    if np.ndim(prior_covariance) < 2:
-        return np.diag(np.sqrt(inputs.spreads("prior_covariance", prior_covariance, size, "predictor")))
-    return inputs.covariance_factor("prior_covariance", prior_covariance, size)
+def require_few_predictors(count: int) -> None:
+    if count > MAX_PREDICTORS:
+        raise InputError(f"The model would have {count:,} predictors; the limit is {MAX_PREDICTORS:,}.")
 
 
-def scale_of(values: Array, intercept: bool) -> Array:
-    """The spread of each column about its mean or, without an intercept, about zero."""
-    if intercept:
-        return (values - values[0]).std(axis=0)  # exactly zero for a constant column
-    return np.sqrt((values**2).mean(axis=0))
+def constant_columns(X: Array, intercept: bool) -> np.ndarray:
+    """Which columns say nothing: those that never vary or, without an intercept, those that are all zero."""
+    low, high = X.min(axis=0), X.max(axis=0)
+    return (low == high) & (intercept | (low == 0))

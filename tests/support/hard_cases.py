@@ -97,6 +97,56 @@ def spike_on_a_slab():
     return _on_plane(log_likelihood, 2, (-11, 11), may_fail=True)
 
 
+def _data_far_outside_the_prior(centre, count):
+    """Near the prior the data pass as outliers, which makes a false summit there."""
+    y = centre + np.linspace(-0.1, 0.1, count)
+    with pm.Model() as model:
+        pm.Mixture("y", [0.9, 0.1], [pm.Normal.dist(pm.Normal("x"), 0.1), pm.Normal.dist(0, 10)], observed=y)
+
+    def log_density(x):
+        return np.log(0.9 * stats.norm(x[:, None], 0.1).pdf(y) + 0.1 * stats.norm(0, 10).pdf(y)).sum(1) - x**2 / 2
+
+    return Case(model, {"x": OnGrid.of(log_density, -7, 13, 40_001)})
+
+
+@case
+def mode_six_prior_sds_away():
+    return _data_far_outside_the_prior(6, 5)
+
+
+@case
+def mode_ten_prior_sds_away():
+    return _data_far_outside_the_prior(10, 15)
+
+
+@case
+def narrow_line_in_a_long_noisy_spectrum():
+    channels = np.linspace(0, 250, 1000)
+
+    def line(centre):
+        return 6 * np.exp(-(((channels - centre) / 0.1) ** 2) / 2)
+
+    y = np.random.default_rng(0).normal(line(161.3), 0.5)
+    answer = OnGrid.of(lambda c: -((line(c[:, None]) - y) ** 2).sum(axis=1) / 0.5, 161, 161.6, 3001)
+    return Case(forward_model(line, {"centre": pm.Uniform.dist(0, 250)}, y, 0.5), {"centre": answer})
+
+
+@case
+def flat_top():
+    y = np.array([1.0, 2, 4, 5])
+    with pm.Model() as model:
+        pm.Laplace("y", pm.Flat("x"), 1, observed=y)
+    return Case(model, {"x": OnGrid.of(lambda x: -np.abs(x[:, None] - y).sum(axis=1), -8, 14)})
+
+
+@case
+def plateau_between_walls():
+    with pm.Model() as model:
+        x = pm.Flat("x")
+        pm.Uniform("y", x - 0.5, x + 0.5, observed=[0.1, 0.3])
+    return Case(model, {"x": stats.uniform(-0.2, 0.8)})
+
+
 @case
 def collinear_sensors():
     sensors = np.array([[0.0, 0.0], [2.0, 0.0], [5.0, 0.0], [9.0, 0.0]])

@@ -8,7 +8,8 @@ from retrodict.inference.charts import in_chart, shares
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.target import Target, log_densities
 from retrodict.models.inputs import Array
-from retrodict.validation.check import Check, at_most
+from retrodict.validation.check import Check, at_most, skipped
+from retrodict.validation.evidence import Evidence
 
 _PROBES = 400
 
@@ -26,6 +27,16 @@ def defined_density(target: Target, atlas: Atlas, points: Array, rng: np.random.
     finding = f"The density is NaN at {share:.1%} of {_PROBES} points right beside the draws."
     advice = "The posterior is cut off where the model cannot be evaluated. Mend the model, or bound the prior."
     return at_most("defined_density", share, 0.005, finding, advice)
+
+
+def finite_deterministics(evidence: Evidence) -> Check:
+    derived = {k: v for k, v in evidence.sample.draws.items() if k not in evidence.density.free_names}
+    if not derived:
+        return skipped("finite_deterministics", "the model has no deterministics")
+    undefined = [name for name, draws in derived.items() if not np.isfinite(draws).all()]
+    finding = f"NaN or infinite in some draws: {', '.join(undefined) or 'no deterministic'}."
+    advice = "Those values are left out of the summary. Look for a log or a root of something that can be negative."
+    return at_most("finite_deterministics", len(undefined), 0, finding, advice, "warn")
 
 
 def forward_faults(faults: Sequence[str]) -> Check:

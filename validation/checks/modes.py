@@ -2,24 +2,26 @@
 
 import numpy as np
 
-from retrodict.inference.density import Density
 from retrodict.inference.search import MAX_MODES, NOTABLE_SHARE, Search
 from retrodict.validation.check import Check, at_most
 from retrodict.validation.evidence import Evidence
 from retrodict.validation.parameters import Parameter, columns_of
+from retrodict.validation.preparation import Prepared
 
 _MODE_WORTH_NAMING = 0.01
 
 
-def mode_search(search: Search, density: Density, parameters: list[Parameter]) -> Check:
+def mode_search(search: Search, prepared: Prepared, parameters: list[Parameter]) -> Check:
     unseen = 1 - 0.05 ** (1 / search.prior_starts)
     finding = (
         f"{search.climbs:,} climbs, {search.prior_starts:,} of them from dispersed starts, found {len(search.peaks)} "
-        f"peak(s). A mode that attracts less than {unseen:.1%} of such starts could have been missed."
+        f"peak(s). A mode that attracts less than {unseen:.1%} of such starts could have been missed. "
+        f"{search.scanned:,} points were scanned, out to {search.reach:g} times the prior's width."
     )
     if search.settled and len(search.peaks) <= 1:
         return Check("mode_search", "pass", 0.0, NOTABLE_SHARE, finding)
-    peaks = columns_of(parameters, density.constrain(np.array([peak.centre for peak in search.peaks[:4]])))
+    centres = prepared.to_declared(np.array([peak.centre for peak in search.peaks[:4]]))
+    peaks = columns_of(parameters, prepared.declared.constrain(centres))
     places = "; ".join(
         ", ".join(f"{parameter.label} = {value:.4g}" for parameter, value in zip(parameters[:4], peak, strict=False))
         for peak in peaks

@@ -17,7 +17,7 @@ _FEATURES = ("total misfit", "worst-fitted value")
 
 def posterior_predictive(evidence: Evidence) -> Check:
     """Does each draw fit the real data much worse than data simulated from that same draw?"""
-    name, density = "posterior_predictive", evidence.density
+    name, density = "posterior_predictive", evidence.predictive
     if not density.observed:
         return skipped(name, "the model has no observed variable")
     excess = []
@@ -40,7 +40,7 @@ def posterior_predictive(evidence: Evidence) -> Check:
 
 def prior_predictive(evidence: Evidence) -> Check:
     """Do the data lie where the prior thought that data could?"""
-    name, density = "prior_predictive", evidence.density
+    name, density = "prior_predictive", evidence.predictive
     if reason := density.why_prior_is_unknown or (not density.observed and "the model has no observed variable"):
         return skipped(name, reason)
     try:
@@ -67,8 +67,8 @@ def prior_predictive(evidence: Evidence) -> Check:
 
 def _chunks(evidence: Evidence, points: Array) -> Iterator[Array]:
     points = evenly_spaced(points, evidence.simulation_count)
-    for start in range(0, len(points), evidence.density.chunk_size):
-        yield points[start : start + evidence.density.chunk_size]
+    for start in range(0, len(points), evidence.predictive.chunk_size):
+        yield points[start : start + evidence.predictive.chunk_size]
 
 
 def _misfit(log_likelihood: Array) -> Array:

@@ -3,14 +3,15 @@
 import numpy as np
 
 from retrodict.validation.check import Check, at_least, at_most, skipped
+from retrodict.validation.checks.modes import mode_weights
 from retrodict.validation.evidence import Evidence
-from retrodict.validation.influence import within_modes
 from retrodict.validation.parameters import columns_of
 
 MIN_CONTRACTION = 0.5
 MAX_PRIOR_SHIFT = 0.5
 # A Gaussian cut off 1.9 sd from its centre has this share within a quarter of an sd of the cut.
 MAX_SHARE_AT_BOUND = 0.02
+_MODE_WORTH_JUDGING = 0.05
 
 
 def prior_contraction(evidence: Evidence) -> Check:
@@ -44,14 +45,17 @@ def prior_bounds(evidence: Evidence) -> Check:
     if not bounded:
         return skipped("prior_bounds", "no prior has a chosen bound")
     values = columns_of(bounded, sample.draws)
-    near = within_modes(values, evidence.mode_of_draw).std(axis=0) / 4
     ends = [columns_of(bounded, {name: pair[side] for name, pair in bounds.items()}) for side in (0, 1)]
-    shares = (np.abs(values - ends) < near).mean(axis=1)
+    gaps, shares = np.abs(values - ends), np.zeros((2, len(bounded)))
+    for mode, weight in mode_weights(evidence).items():
+        if weight >= _MODE_WORTH_JUDGING:
+            held = evidence.mode_of_draw == mode
+            shares = np.maximum(shares, (gaps[:, held] < values[held].std(axis=0) / 4).mean(axis=1))
     side, worst = np.unravel_index(shares.argmax(), shares.shape)
     finding = "No draws lie near a bound of their prior."
     if shares.max():
         finding = (
-            f"{shares.max():.1%} of the draws of {bounded[worst].label} lie against "
+            f"{shares.max():.1%} of a mode's draws of {bounded[worst].label} lie against "
             f"its prior's {('lower', 'upper')[side]} bound."
         )
     advice = "The bound shapes the answer. Widen it, unless it is physical."

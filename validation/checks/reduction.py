@@ -3,19 +3,22 @@
 import numpy as np
 
 from retrodict.inference.charts import dispersed_starts
-from retrodict.inference.density import Density
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.target import Target, log_densities
+from retrodict.models.problem import LOG_JACOBIAN
 from retrodict.validation.check import Check, at_most
+from retrodict.validation.preparation import Prepared
 
 _POINTS = 16
 _TOLERANCE = 1e-3
 
 
-def reduced_density(declared: Density, reduced: Target, atlas: Atlas, rng: np.random.Generator) -> Check:
+def reduced_density(prepared: Prepared, reduced: Target, atlas: Atlas, rng: np.random.Generator) -> Check:
     """Compare the two at random points, twice as dispersed as the posterior."""
     points = dispersed_starts(reduced, atlas, _POINTS, rng)
-    gap = float(np.ptp(declared.log_density(points) - log_densities(reduced, points)))
+    declared = prepared.declared.log_density(prepared.to_declared(points))
+    declared += prepared.sampled.constrain(points).get(LOG_JACOBIAN, 0.0)
+    gap = float(np.ptp(declared - log_densities(reduced, points)))
     finding = (
         f"At {_POINTS} random points, the fast and the declared log-density differ by {gap:.1e} beyond a constant."
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from retrodict.validation.check import Check
+from retrodict.validation.checks.faults import finite_deterministics
 from retrodict.validation.checks.modes import single_mode
 from retrodict.validation.checks.predictive import posterior_predictive, prior_predictive
 from retrodict.validation.checks.priors import prior_bounds, prior_contraction, prior_sensitivity
@@ -18,4 +19,5 @@ MODEL_CHECKS: list[Callable[[Evidence], Check]] = [
     prior_contraction,
     prior_sensitivity,
     prior_predictive,
+    finite_deterministics,
 ]

@@ -1,0 +1,1 @@
+"""Regression on the user's own table: formulas, and the answers that an analyst expects beside the posterior."""

@@ -1,0 +1,208 @@
+"""Turn a table into a design matrix by a formula, and new rows by the same recipe."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula, ModelSpec, SimpleFormula
+from formulaic.errors import FormulaicError
+from formulaic.parser.types import Factor, Term
+
+from retrodict.analysis.expressions import MATH, check_expression
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+from retrodict.models.regression.design import require_few_predictors
+from retrodict.tabular.table import Table
+
+# A factor is (text, "lookup" for a column's name or "python" for an expression). A term is a product of factors.
+type Factors = list[tuple[str, str]]
+
+_CONTEXT = {name: getattr(np, name) for name in MATH}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A formula, with what it learnt from the table. It holds only text and numbers, and is saved as JSON."""
+
+    target: tuple[str, str]
+    terms: list[Factors]
+    intercept: bool
+    noise_column: str | None = None
+    levels: dict[str, list[str]] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)
+    state: str = "({}, {})"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that have every value needed. `kept` marks them among the table's; `gaps` counts by column."""
+
+    X: Array
+    y: Array | None
+    noise_sd: Array | None
+    kept: np.ndarray
+    gaps: dict[str, int]
+
+
+def parse_formula(table: Table, formula: str | None, target: str | None, noise_column: str | None) -> Recipe:
+    if (formula is None) == (target is None):
+        raise InputError("Give either a formula, or a target to explain by all the other columns.")
+    if target is not None:
+        taken = {table.find(name) for name in (target, noise_column) if name is not None}
+        terms = [[(name, "lookup")] for name in table.names if table.find(name) not in taken]
+        return Recipe((target, "lookup"), terms, True, noise_column)
+    try:
+        available = [name for name in table.names if name != noise_column]
+        parsed: Any = Formula(str(formula), _ordering="none", _context={"__formulaic_variables_available__": available})
+    except (FormulaicError, SyntaxError) as error:
+        raise InputError(f"The formula {formula!r} cannot be read: {str(error).splitlines()[0]}") from None
+    sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
+    if (
+        not all(isinstance(side, SimpleFormula) for side in sides)
+        or len(parsed.lhs) != 1
+        or len(parsed.lhs[0].factors) != 1
+    ):
+        raise InputError(f"The formula must have one target and one '~', as in 'y ~ a + b', not {formula!r}.")
+    left, *terms = ([(f.expr, f.eval_method.value) for f in term.factors] for term in [*parsed.lhs, *parsed.rhs])
+    constant = [("1", "literal")]
+    if left in terms:
+        raise InputError(f"{left[0][0]!r} is on both sides of the formula.")
+    return Recipe(left[0], [term for term in terms if term != constant], constant in terms, noise_column)
+
+
+def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe, Rows]:
+    """An earlier study's categories, centres and knots are kept, so that each coefficient keeps its meaning."""
+    if not recipe.terms:
+        raise InputError("The model has no predictors.")
+    if earlier:
+        recipe = replace(recipe, levels=earlier.levels, state=earlier.state)
+    columns, kept, gaps = _complete_rows(recipe, table, [[recipe.target], *recipe.terms], recipe.noise_column)
+    words = {name: column for name, column in columns.items() if not pd.api.types.is_float_dtype(column)}
+    levels = {name: recipe.levels.get(name) or _levels(name, column) for name, column in words.items()}
+    sizes = [[len(levels.get(name, "ab")) - 1 for name in _columns_of([term])] for term in recipe.terms]
+    require_few_predictors(sum(map(prod, sizes)))
+    recipe = replace(recipe, levels=levels)
+    frame = _frame(recipe, columns)
+    y, target_names, _ = _materialise(recipe, [[recipe.target]], False, frame, kept)
+    if len(target_names) != 1:
+        raise InputError(f"The target {recipe.target[0]!r} must be one column of numbers, not categories.")
+    X, names, state = _materialise(recipe, recipe.terms, recipe.intercept, frame, kept)
+    noise = frame[recipe.noise_column].to_numpy(copy=True) if recipe.noise_column else None
+    return replace(recipe, names=names, state=state), Rows(X, y[:, 0], noise, kept, gaps)
+
+
+def apply(recipe: Recipe, table: Table) -> Rows:
+    """New rows need no target, and need the noise column only for predictive intervals."""
+    has_noise = recipe.noise_column and recipe.noise_column.casefold() in map(str.casefold, table.names)
+    noise_column = recipe.noise_column if has_noise else None
+    columns, kept, gaps = _complete_rows(recipe, table, recipe.terms, noise_column)
+    frame = _frame(recipe, columns)
+    X, names, _ = _materialise(recipe, recipe.terms, recipe.intercept, frame, kept)
+    if names != recipe.names:
+        raise InputError(f"The new rows give the terms {names}, but the fit has {recipe.names}.")
+    return Rows(X, None, frame[noise_column].to_numpy() if noise_column else None, kept, gaps)
+
+
+def _columns_of(terms: Iterable[Factors]) -> dict[str, bool]:
+    """Each column used, and whether it was marked as categories. Every expression is checked on the way."""
+    used: dict[str, bool] = {}
+    for text, method in (factor for term in terms for factor in term):
+        if method == "lookup":
+            used.setdefault(text, False)
+            continue
+        expression = check_expression(text)
+        for name in expression.names.values():
+            used[name] = used.get(name, False) or name in expression.categories
+    return used
+
+
+def _complete_rows(
+    recipe: Recipe, table: Table, terms: list[Factors], noise_column: str | None
+) -> tuple[dict[str, pd.Series], np.ndarray, dict[str, int]]:
+    columns = {}
+    for name, is_marked in _columns_of(terms).items():
+        is_known = bool(recipe.names)
+        columns[name] = table.column(name, True if is_marked or name in recipe.levels else False if is_known else None)
+    if noise_column:
+        columns[noise_column] = table.column(noise_column, as_words=False)
+    kept, gaps = np.ones(table.rows, dtype=bool), {}
+    for name, column in columns.items():
+        if (missing := column.isna().to_numpy()).any():
+            kept &= ~missing
+            gaps[name] = int(missing.sum())
+    if not kept.any():
+        raise InputError(f"No row of {table.source} is complete. Missing values by column: {gaps}.")
+    return {name: column[kept] if gaps else column for name, column in columns.items()}, kept, gaps
+
+
+def _levels(name: str, column: pd.Series) -> list[str]:
+    """In a Categorical's own order; otherwise numbers by size, then words by alphabet. The first is the baseline."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = list(column.cat.remove_unused_categories().cat.categories)
+    else:
+        labels = sorted(column.unique(), key=str.casefold)
+        levels = [labels[i] for i in np.argsort(pd.to_numeric(labels, errors="coerce"), kind="stable")]
+    if len(levels) < 2:
+        raise InputError(f"Column {name!r} is constant: it is {levels[0]!r} in every row used. Leave it out.")
+    return levels
+
+
+def _frame(recipe: Recipe, columns: dict[str, pd.Series]) -> pd.DataFrame:
+    for name in recipe.levels.keys() & columns.keys():
+        labels = columns[name].astype("str")
+        if len(unseen := labels[~labels.isin(recipe.levels[name])]):
+            raise InputError(
+                f"Column {name!r} has {unseen.iloc[0]!r} in data row {unseen.index[0] + 1}, but the fit knows only "
+                f"{', '.join(recipe.levels[name])}."
+            )
+        columns[name] = labels.astype(pd.CategoricalDtype(recipe.levels[name]))
+    return pd.DataFrame(columns, copy=False)
+
+
+def _materialise(
+    recipe: Recipe, terms: list[Factors], intercept: bool, frame: pd.DataFrame, kept: np.ndarray
+) -> tuple[Array, list[str], str]:
+    """The matrix without its intercept and in the order of `terms`, its columns' names, and the state learnt."""
+    ours = [Term([Factor(text, eval_method=method) for text, method in term]) for term in terms]
+    constant = [Term([Factor("1", eval_method="literal")])] * intercept
+    transforms, categories = ast.literal_eval(recipe.state)
+    # Main effects must be coded before their interactions, whatever order they were typed in.
+    spec = ModelSpec(
+        SimpleFormula([*constant, *ours], _ordering="degree"),
+        output="numpy",
+        na_action="ignore",
+        transform_state=transforms,
+        encoder_state={text: (Factor.Kind.CATEGORICAL, {"categories": levels}) for text, levels in categories.items()},
+    )
+    try:
+        with np.errstate(all="ignore"):
+            built = spec.get_model_matrix(frame, context=_CONTEXT)
+    except (FormulaicError, ValueError, TypeError) as error:
+        raise InputError(f"The formula cannot be applied to the table: {str(error).splitlines()[0]}") from None
+    spec, matrix = built.model_spec, np.asarray(built, dtype=float)
+    order = [index for term in ours for index in spec.term_indices[term]]
+    names = [spec.column_names[index] for index in order]
+    for start in range(0, len(matrix), 10_000):  # in place, since the matrix may be most of the memory
+        block = matrix[start : start + 10_000]
+        block[:, : len(order)] = chosen = block[:, order]
+        if not np.isfinite(chosen).all():
+            row, column = np.argwhere(~np.isfinite(chosen))[0]
+            raise InputError(
+                f"{names[column]} is not a finite number in data row {np.flatnonzero(kept)[start + row] + 1}. "
+                "Look for a log or a root of zero or less, or a division by zero."
+            )
+    matrix.flags.writeable = False
+    categories = {text: state["categories"] for text, (_, state) in spec.encoder_state.items() if "categories" in state}
+    return matrix[:, : len(order)], names, repr((_literal(spec.transform_state), _literal(categories)))
+
+
+def _literal(state: Any) -> Any:
+    if isinstance(state, dict):
+        return {key: _literal(value) for key, value in state.items()}
+    if isinstance(state, list | tuple):
+        return [_literal(value) for value in state]
+    return state.tolist() if isinstance(state, np.ndarray | np.generic) else state

@@ -1,0 +1,72 @@
+"""The results that users hold, with their `report` and `save` methods, and `load`."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from retrodict import storage
+from retrodict.analysis import study
+from retrodict.models.errors import InputError
+from retrodict.reports import pages
+from retrodict.reports.text import as_text
+from retrodict.tabular.files import FileFormat
+from retrodict.tabular.table import TableSource, read_table
+from retrodict.validation.calibration import CheckedCalibration
+from retrodict.validation.result import CheckedResult
+
+
+class _Presentable:
+    def _page(self: Any) -> str:
+        return pages.fit_page(self) if isinstance(self, CheckedResult) else pages.calibration_page(self)
+
+    def report(self: Any, path: str | PathLike[str] = storage.REPORT_FILE) -> Path:
+        """Write the report as one self-contained HTML file."""
+        file = Path(path).expanduser()
+        if file.is_dir():
+            raise InputError(f"{file} is a folder. Name a file, such as {file / storage.REPORT_FILE}.")
+        storage.write_files(file.parent, {file.name: self._page().encode()})
+        return file
+
+    def save(self: Any, folder: str | PathLike[str]) -> Path:
+        """Write the report, `summary.json` and the netCDF file that `retrodict.load` opens."""
+        storage.save(self, Path(folder).expanduser(), self._page())
+        return Path(folder).expanduser()
+
+    def _repr_html_(self: Any) -> str:
+        return pages.notebook_card(self)
+
+    def __repr__(self: Any) -> str:
+        return as_text(self)
+
+
+class Result(_Presentable, CheckedResult):
+    """A checked fit. See `verdict`, `checks`, `summary`, `derive`, `idata`, `report` and `save`."""
+
+
+class Calibration(_Presentable, CheckedCalibration):
+    """A calibration run. See `verdict`, `checks`, `coverage`, `ranks`, `report` and `save`."""
+
+
+class RegressionResult(Result):
+    """A `Result` of `regress`. It can also `predict`, and its `answers` hold the classical intervals and LOO."""
+
+    def predict(
+        self, rows: TableSource, *, interval: float = 0.95, file_format: FileFormat | None = None
+    ) -> pd.DataFrame:
+        """For new rows: the mean with its credible interval, and the predictive interval of a new measurement.
+
+        They are on the scale of the formula's target. A row with a missing predictor gets NaN.
+        """
+        self.require_trust()
+        predictions = study.predict(self, read_table(rows, file_format), interval)
+        return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
+
+
+def load(folder: str | PathLike[str]) -> Result | Calibration:
+    """Open what `save` wrote."""
+    saved = storage.read(Path(folder).expanduser())
+    if isinstance(saved, CheckedCalibration):
+        return Calibration(**vars(saved))
+    return (RegressionResult if study.has_formula(saved) else Result)(**vars(saved))

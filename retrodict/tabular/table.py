@@ -1,0 +1,164 @@
+"""A table whose columns are turned into numbers or words when they are asked for."""
+
+import re
+from numbers import Number
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.tabular import layout, numbers
+from retrodict.tabular.files import FileFormat, RawTable, read_file
+
+type TableSource = pd.DataFrame | str | PathLike[str]
+
+_DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+[0-9]{2,4}(?:[T ].*)?"
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
+
+
+def read_table(source: TableSource, options: FileFormat | None = None) -> "Table":
+    options = options or FileFormat()
+    if isinstance(source, pd.DataFrame):
+        columns = [source.iloc[:, i].reset_index(drop=True) for i in range(source.shape[1])]
+        names = layout.column_names(list(source.columns))
+        return Table(
+            "The table", RawTable(list(zip(names, columns, strict=True)), options.decimal), skip_empty_rows=False
+        )
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"A table is a DataFrame or the path of a file, not a {type(source).__name__}.")
+    path = Path(source).expanduser()
+    table = Table(path.name, read_file(path, options))
+    table.refuse_total_row()
+    return table
+
+
+class Table:
+    """A file's wholly empty rows are not part of it. Rows are counted from 1, below the header."""
+
+    def __init__(self, source: str, raw: RawTable, skip_empty_rows: bool = True) -> None:
+        self.source, self._decimal = source, raw.decimal
+        self._columns = [(name, _tidied(column)) for name, column in raw.columns]
+        has_content = np.full(len(raw.columns[0][1]) if raw.columns else 0, not skip_empty_rows)
+        for _, column in self._columns:
+            has_content |= ~_blank(column)
+        self.rows = int(has_content.sum())
+        if not self.rows:
+            raise InputError(f"{source} has no rows of data.")
+        if not has_content.all():
+            self._columns = [(name, column[has_content].reset_index(drop=True)) for name, column in self._columns]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, column in self._columns if name and not _blank(column).all()]
+
+    def find(self, name: str) -> int:
+        """Letter case matters only where it tells two columns apart."""
+        for fold in (str, str.casefold):
+            matches = [i for i, (ours, _) in enumerate(self._columns) if fold(ours) == fold(name.strip())]
+            if len(matches) > 1:
+                raise InputError(f"{self.source} has {len(matches)} columns named {name!r}. Rename all but one.")
+            if matches:
+                return matches[0]
+        raise unknown_name("column", name, self.names)
+
+    def column(self, name: str, as_words: bool | None = None) -> pd.Series:
+        """Floats or text, with NaN for what is missing or infinite.
+
+        With `as_words` True, labels are taken as they are; with False they are an error. By default a column is
+        numbers if most of it is, and anything that looks like a slip is an error.
+        """
+        column = self._columns[self.find(name)][1]
+        if _blank(column).all():
+            raise InputError(f"Column {name!r} has no values.")
+        if isinstance(column.dtype, pd.CategoricalDtype) and as_words is not False:
+            return column.cat.rename_categories(_label)
+        if pd.api.types.is_numeric_dtype(column):
+            values = column.astype(float)
+            values = values if np.isfinite(values).all() else values.where(np.isfinite(values))
+            return values.map(_label, na_action="ignore").astype("str") if as_words else values
+        # Cells that a workbook stores as numbers are right whatever the decimal mark.
+        stored = (
+            column.map(lambda cell: isinstance(cell, Number))
+            if column.dtype == object
+            else pd.Series(False, column.index)
+        )
+        text = column.map(_label, na_action="ignore").astype("str") if column.dtype == object else column.astype("str")
+        if as_words:
+            return text.mask(text.str.lower().isin(numbers.MISSING))
+        typed = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-").mask(stored | column.isna())
+        typed = typed.mask(typed.str.lower().isin(numbers.MISSING_NUMBER))
+        values = self._numbers(name, typed).fillna(column[stored].astype(float))
+        stray = typed.notna() & values.isna()
+        if not stray.any():
+            return values.where(np.isfinite(values))
+        if as_words is None and stray.sum() > values.notna().sum():
+            return self._words(name, text.mask(text.str.lower().isin(numbers.MISSING)))
+        row = int(np.flatnonzero(stray)[0])
+        raise InputError(
+            f"Column {name!r} should hold numbers, but data row {row + 1} has {text[row]!r}"
+            f"{f', one of {stray.sum()} such cells' if stray.sum() > 1 else ''}. "
+            f"Correct it or leave it blank. If these are categories, write C({name}) in the formula."
+        )
+
+    def refuse_total_row(self) -> None:
+        """Spreadsheets often end in one, and it would pass for one enormous observation."""
+        last = [column.iloc[-1] for _, column in self._columns]
+        for (_, column), cell in zip(self._columns, last, strict=True):
+            if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (column == cell).sum() == 1:
+                raise InputError(
+                    f"The last row of {self.source} is marked {cell!r}, and is not an observation. Remove it."
+                )
+        numeric = [column for _, column in self._columns if column.dtype == float and column.iloc[-1] != 0]
+        sums = sum(bool(np.isclose(c.iloc[-1], c.iloc[:-1].sum(), rtol=1e-4, atol=0)) for c in numeric)
+        if self.rows > 5 and sums >= 2:
+            raise InputError(f"The last row of {self.source} holds the sums of the rows above it. Remove it.")
+
+    def _numbers(self, name: str, cells: pd.Series) -> pd.Series:
+        if self._decimal:
+            return numbers.parse(cells, self._decimal)
+        with_point, with_comma = numbers.parse(cells, "."), numbers.parse(cells, ",")
+        if with_point.count() != with_comma.count():
+            return with_point if with_point.count() > with_comma.count() else with_comma
+        unclear = cells[with_point.notna() & (with_point != with_comma) & cells.str.contains(",")]
+        if len(unclear):
+            raise InputError(
+                f"In column {name!r}, the comma in {unclear.iloc[0]!r} (data row {unclear.index[0] + 1}) could mark "
+                "thousands or decimals. Say which is the decimal mark, '.' or ','."
+            )
+        return with_point
+
+    def _words(self, name: str, text: pd.Series) -> pd.Series:
+        levels = pd.Series(text.dropna().unique())
+        advice = f"To use each as a category all the same, write C({name}) in the formula."
+        if levels.str.fullmatch(_DATE).mean() > 0.5:
+            raise InputError(f"Column {name!r} holds dates. Turn them into a number, such as days. {advice}")
+        if len(
+            twins := levels[levels.str.casefold().duplicated(keep=False)].sort_values(key=lambda s: s.str.casefold())
+        ):
+            raise InputError(
+                f"Column {name!r} has both {twins.iloc[0]!r} and {twins.iloc[1]!r}. Spell them alike. {advice}"
+            )
+        if len(levels) > max(5, text.count() / 2):
+            raise InputError(
+                f"Column {name!r} is text with {len(levels):,} different values in {text.count():,} rows, such as "
+                f"{levels[0]!r}. Leave it out, or correct it if these are numbers. {advice}"
+            )
+        return text
+
+
+def _tidied(column: pd.Series) -> pd.Series:
+    if column.dtype == object:
+        return column.map(lambda cell: cell.strip() if isinstance(cell, str) else cell).astype(object)
+    return column.str.strip() if isinstance(column.dtype, pd.StringDtype) else column
+
+
+def _blank(column: pd.Series) -> np.ndarray:
+    is_text = column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+    return (column.isna() | column.isin([""]) if is_text else column.isna()).to_numpy(dtype=bool)
+
+
+def _label(cell: object) -> str:
+    """The category 2 is the same whether a file stores it as text, as an integer or as 2.0."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)

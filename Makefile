@@ -21,6 +21,7 @@ validate: setup
 
 bench: setup
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/large_table.py
 
 # mypy and import-linter do not follow setuptools' folder mapping, so they read a folder of links.
 lint: setup

@@ -9,6 +9,7 @@ from time import perf_counter
 
 import arviz_stats
 import numpy as np
+import pandas as pd
 import pymc as pm
 import rivals
 
@@ -51,12 +52,19 @@ def smallest_ess(idata):
     return min(float(size.min()) for size in arviz_stats.ess(idata["posterior"].dataset).values())
 
 
+def fit_arrays(make_problem, data, seed):
+    """Without `make_problem`, through `regress`, with its classical intervals and leave-one-out as well."""
+    if make_problem:
+        return retrodict.fit(make_problem(*data), seed=seed, draws=DRAWS)
+    return retrodict.regress(pd.DataFrame(data[0]).assign(y=data[1]), target="y", seed=seed, draws=DRAWS)
+
+
 def fit_rates(make_data, make_problem, make_model, repeats=REPEATS):
     """Effective draws a second, from the arrays to the result."""
     ours, theirs = [], []
     for seed in range(repeats + 1):
         data = make_data()
-        result, seconds = timed(lambda d, s: retrodict.fit(make_problem(*d), seed=s, draws=DRAWS), data, seed)
+        result, seconds = timed(fit_arrays, make_problem, data, seed)
         assert result.verdict != "fail", result
         ours.append(smallest_ess(result.idata) / seconds)
         trace, seconds = timed(lambda d, s: rivals.sample_with_nutpie(make_model(*d), DRAWS, s), data, seed)
@@ -117,6 +125,11 @@ def jobs():
         "Regression 5,000 x 30, fitted noise",
         ess,
         fit_rates(lambda: regression_data(5000, 30), linear_regression, rivals.regression_model, 3),
+    )
+    yield (
+        "`regress`, 20,000 x 50",
+        ess,
+        fit_rates(lambda: regression_data(20_000, 50), None, rivals.regression_model, 1),
     )
     yield "Wave source", ess, fit_rates(wave_data, wave_problem, rivals.wave_model)
     yield "Metropolis, 60,000 steps", "steps/s", metropolis_rates(60_000)

@@ -52,8 +52,9 @@ def _forest(table: Table) -> Picture:
     methods, rows = estimate.shape
     start, span = lower.min(axis=0), upper.max(axis=0) - lower.min(axis=0)
     shares_axis = table.one_axis and span.min() > 0.02 * (upper.max() - lower.min())
+    shares_zero = shares_axis or (table.one_axis and bool((np.abs(values) < 8 * span).all()))
     if not shares_axis:
-        estimate, lower, upper = (values - start) / np.where(span > 0, span, 1)
+        estimate, lower, upper = (values - (0 if shares_zero else start)) / np.where(span > 0, span, 1)
     figure = new_figure(0.8 + rows * (0.12 + 0.075 * methods))
     axes = figure.subplots()
     for method, colour in zip(range(methods), SERIES, strict=False):
@@ -67,10 +68,10 @@ def _forest(table: Table) -> Picture:
             markersize=3.2,
             label=short(table["route"].values[method]),
         )
-    if shares_axis and lower.min() < 0 < upper.max():
+    if shares_zero and lower.min() < 0 < upper.max():
         axes.axvline(0, color=GREY, linewidth=0.7, zorder=0)
     if not shares_axis:
-        axes.set_xticks([])
+        axes.set_xticks([0] if shares_zero else [])
         axes.spines["bottom"].set_visible(False)
     axes.set_yticks(range(rows), [short(label) for label in table["row"].values])
     axes.set_ylim(rows - 0.5, -0.5)

@@ -55,8 +55,7 @@ def regress(
     earlier_recipe = study.recipe_of(earlier) if isinstance(earlier, RegressionResult) else None
     if earlier_recipe and earlier_recipe.target[0].casefold() != recipe.target[0].casefold():
         raise InputError(f"The earlier study's target is {earlier_recipe.target[0]}, not {recipe.target[0]}.")
-    (recipe, rows), source = learn(recipe, data, earlier_recipe), data.source
-    del data  # a large table is not kept beside its design matrix
+    recipe, rows = learn(recipe, data, earlier_recipe)
     model = {
         "noise_sd": None if noise_sd is None or recipe.noise_column else inputs.positive_number("noise_sd", noise_sd),
         "degrees_of_freedom": degrees_of_freedom,
@@ -65,7 +64,7 @@ def regress(
         "prior_from": earlier,
     }
     quantities = [derive] if isinstance(derive, str) else derive
-    return RegressionResult(**vars(study.run_study(recipe, rows, source, model, quantities, options)))
+    return RegressionResult(**vars(study.run_study(recipe, rows, data.source, model, quantities, options)))
 
 
 def compare(fits: Mapping[str, SavedOrNot]) -> pd.DataFrame:

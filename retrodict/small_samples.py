@@ -21,8 +21,8 @@ NEW_PATIENTS = 25
 
 def study_page(seed: int) -> str:
     introduction = (
-        f"The diabetes patients are shuffled {SHUFFLES} times, and every figure is the mean over the shuffles. Columns "
-        f"are standardised, the noise is fitted, and each coefficient's first prior is Normal(0, {DIABETES_PRIOR_SD:g})."
+        f"The diabetes patients are shuffled {SHUFFLES} times, and every figure is a mean over them. Columns "
+        f"are standardised, the noise is fitted, and each coefficient's prior is Normal(0, {DIABETES_PRIOR_SD:g})."
         " Every Bayesian fit passed its checks."
     )
     return tables_page("demonstration", HEADING, introduction, [*convergence_tables(seed), borrowing_table(seed)])

@@ -17,6 +17,7 @@ from support.judge import assert_follows, draws_of
 import retrodict
 from retrodict.inference.charts import single_chart
 from retrodict.inference.density import Density
+from retrodict.inference.native.target import log_densities
 from retrodict.inference.samplers import SAMPLERS
 from retrodict.inference.search import SearchBudget
 from retrodict.models import linear_regression, wave_source
@@ -139,6 +140,14 @@ def test_names_dims_and_constrained_shapes_survive():
     assert list(result.summary().index) == ["shares[a]", "shares[b]", "shares[c]", "odds"]
     assert result.idata.posterior["shares"].dims == ("chain", "draw", "kind")
     assert_follows(draws_of(result, "shares[a]"), stats.beta(16, 17))
+
+
+def test_an_invalid_parameter_makes_only_its_own_draw_impossible():
+    with pm.Model() as model:
+        pm.Normal("y", 0, pm.Normal("s", 1, 1), observed=[0.5, -1.0])
+    density, points = Density(model), np.array([[-1.0], [1.0]])
+    for values in (density.log_density(points), log_densities(density.target(), points, undefined=np.nan)):
+        assert values[0] == -np.inf < values[1]
 
 
 def test_the_fixed_entries_of_a_correlation_factor_are_not_parameters():

@@ -12,6 +12,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from support import public_data
+from support.judge import Z_LIMIT, assert_follows, draws_of, mean_z, quantile_z
 from typer.testing import CliRunner
 
 import retrodict
@@ -20,8 +22,6 @@ from retrodict.analysis import loo
 from retrodict.cli import app
 from retrodict.models import linear_regression
 from retrodict.models.regression import classical
-from support import public_data
-from support.judge import Z_LIMIT, assert_follows, draws_of, mean_z, quantile_z
 
 
 def patients(rows=120, seed=0):
@@ -299,6 +299,7 @@ def test_the_commands(tmp_path):
     assert invoke("predict", full, table, "--out", tmp_path, "--interval", 0.5).exit_code == 0
     wide, narrow = (pd.read_csv(folder / "predictions.csv") for folder in (full, tmp_path))
     assert (narrow.upper < wide.upper).all()
+    assert invoke("predict", full, tmp_path / "predictions.csv", "--out", tmp_path).stderr.count("overwrite") == 1
     options = ["--noise-sd", 8, "--student-t", 5, "--derive", "2*bmi", "--seed", 1]
     run = invoke("regress", table, "--formula", "y ~ bmi", "--out", small, *options)
     assert all(text in " ".join(run.stdout.split()) for text in ["fixed at 8", "Student-t with 5", "Delta method"])

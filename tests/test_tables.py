@@ -57,11 +57,12 @@ def test_workbooks_parquet_and_frames(tmp_path):
         frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
         book.sheets["data"]["B1"] = "A title"
         book.sheets["data"]["C6"] = "12"
-        frame[:2].to_excel(book, sheet_name="notes")
+        frame[:2].to_excel(book, sheet_name="more")
+        pd.DataFrame({"Read me": ["Doses are in mg."]}).to_excel(book, sheet_name="notes")
     assert_clean(read_table(frame))
     assert_clean(read_table(tmp_path / "table.parquet"))
     assert_clean(read_table(tmp_path / "table.xlsx", FileFormat(sheet="data")))
-    with pytest.raises(InputError, match="several sheets: data, notes"):
+    with pytest.raises(InputError, match=r"several sheets: data, more\. Name"):
         read_table(tmp_path / "table.xlsx")
 
 

@@ -44,7 +44,7 @@ def list_parameters(problem: Problem, density: Density, draws: Mapping[str, Arra
         counts = np.ptp(columns.astype(float), axis=0) > 8 * np.spacing(np.abs(columns.astype(float)).max(axis=0))
         if name in free and (free[name] == prod(shape) or not counts.any()):
             counts[:] = True  # an unknown that never moves is a frozen chain, for the checks to see
-        parameters += [Parameter(labels[i], name, int(i), name in free) for i in np.flatnonzero(counts)]
+        parameters += [Parameter(label, name, i, name in free) for i, label in enumerate(labels) if counts[i]]
     return parameters
 
 

@@ -8,22 +8,29 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile.mode import Mode, get_mode
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pytensor.compile.mode import Mode
+from pytensor.graph import rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import clone_replace, vectorize_graph
+from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.rewriting.math import local_pow_specialize
 
-# Invalid parameters give a log-density of -inf, as they do when PyMC samples.
-INVALID_IS_IMPOSSIBLE = "local_check_parameter_to_ninf_switch"
+
+def without_assertions(outputs: Sequence[Any]) -> list[Any]:
+    """Invalid parameters give a log-density of -inf, as they do when PyMC samples. Squares become products."""
+    rewriter = dfs_rewriter(local_check_parameter_to_ninf_switch, local_pow_specialize)
+    return rewrite_graph(list(outputs), include=(), custom_rewrite=rewriter, clone=True)
 
 
 def numpy_function(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
     """Run a graph with NumPy, which needs no compilation."""
-    rewrites = RewriteDatabaseQuery(include=["minimum_compile", "merge", "local_pow_specialize", INVALID_IS_IMPOSSIBLE])
-    return _function(inputs, outputs, Mode("py", rewrites))
+    return _function(inputs, outputs, Mode("py", RewriteDatabaseQuery(include=["minimum_compile", "merge"])))
 
 
 def _function(inputs: Sequence[Any], outputs: Sequence[Any], mode: Any) -> Callable[..., list[np.ndarray]]:
@@ -54,8 +61,7 @@ class BatchFunction:
         vectorised = _vectorise(outputs, dict(zip(varying, batched, strict=True)), count)
         self._is_vectorised = vectorised is not None
         if vectorised is None:
-            mode = get_mode("NUMBA").including(INVALID_IS_IMPOSSIBLE)
-            self._call = _function([*varying, *fixed, *generators], outputs, mode)
+            self._call = _function([*varying, *fixed, *generators], outputs, "NUMBA")
         else:
             self._call = numpy_function([count, *batched, *fixed, *generators], vectorised)
 
@@ -84,6 +90,11 @@ def _vectorise(outputs: Sequence[Any], batched: dict[Any, Any], count: Any) -> l
         changed = {v: mapped[v] for v in node.inputs if v in mapped}
         if isinstance(node.op, RandomVariable):
             mapped[node.outputs[1]] = _batch_of_draws(node, changed, count)
+        elif isinstance(getattr(node.op, "core_op", node.op), Dot) and _is_fixed_matrix_times_column(node, changed):
+            # One product of matrices. Vectorising would make a slow product for each draw.
+            mapped[node.outputs[0]] = (changed[node.inputs[1]][..., 0] @ changed.get(node.inputs[0], node.inputs[0]).T)[
+                ..., None
+            ]
         elif changed:
             mapped.update(zip(node.outputs, vectorize_graph(node.outputs, changed), strict=True))
     results = [mapped.get(output, output) for output in outputs]
@@ -91,6 +102,13 @@ def _vectorise(outputs: Sequence[Any], batched: dict[Any, Any], count: Any) -> l
         result if result.ndim > output.ndim else pt.broadcast_to(result, (count, *result.shape))
         for result, output in zip(results, outputs, strict=True)
     ]
+
+
+def _is_fixed_matrix_times_column(node: Any, changed: dict[Any, Any]) -> bool:
+    matrix, column = node.inputs
+    if (matrix.ndim, column.ndim) != (2, 2):
+        return False
+    return changed.get(matrix, matrix).ndim == 2 and changed.get(column, column).ndim == 3 and column.type.shape[1] == 1
 
 
 def _batch_of_draws(node: Any, changed: dict[Any, Any], count: Any) -> Any:

@@ -18,7 +18,7 @@ from pytensor.graph import rewrite_graph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 
-from retrodict.inference.compiler.batch import INVALID_IS_IMPOSSIBLE, BatchFunction
+from retrodict.inference.compiler.batch import BatchFunction, without_assertions
 from retrodict.inference.compiler.kernel import Kernel
 from retrodict.inference.compiler.structure import Structure
 
@@ -43,7 +43,7 @@ class Program:
         # Copies, because the user may go on to change the model.
         self._free, self._observed = list(model.free_RVs), list(model.observed_RVs)
         self._potentials, self._deterministics = list(model.potentials), list(model.deterministics)
-        self._transforms = dict.fromkeys(self._observed) | structure.transforms
+        self._transforms: dict[Any, Any] = dict.fromkeys(self._observed) | structure.transforms
         self._unknowns = [model.rvs_to_values[rv] if self._transforms[rv] else rv.type() for rv in self._free]
         self._observations = [model.rvs_to_values[rv].type() for rv in self._observed]
         self._slots = {variable: variable.type() for variable in structure.shared}
@@ -166,8 +166,8 @@ class Program:
         return clone_replace(list(graphs), self._slots)
 
     def _batch(self, varying: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> BatchFunction:
-        return BatchFunction(varying, fixed, self._on_slots(outputs))
+        return BatchFunction(varying, fixed, without_assertions(self._on_slots(outputs)))
 
     def _kernel(self, outputs: Sequence[Any]) -> Kernel:
-        outputs = rewrite_graph(list(outputs), include=["canonicalize", INVALID_IS_IMPOSSIBLE], clone=True)
+        outputs = rewrite_graph(without_assertions(outputs), include=["canonicalize"])
         return Kernel(self._unknowns, self._data, outputs)

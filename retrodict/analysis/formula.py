@@ -1,6 +1,7 @@
 """Turn a table into a design matrix by a formula, and new rows by the same recipe."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -86,12 +87,12 @@ def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe,
     sizes = [[len(levels.get(name, "ab")) - 1 for name in _columns_of([term])] for term in recipe.terms]
     require_few_predictors(sum(map(prod, sizes)))
     recipe = replace(recipe, levels=levels)
-    frame = _frame(recipe, columns)
-    y, target_names, _ = _materialise(recipe, [[recipe.target]], False, frame, kept)
+    _encode_categories(recipe, columns)
+    noise = columns[recipe.noise_column].to_numpy(copy=True) if recipe.noise_column else None
+    y, target_names, _ = _materialise(recipe, [[recipe.target]], False, dict(columns), kept)
     if len(target_names) != 1:
         raise InputError(f"The target {recipe.target[0]!r} must be one column of numbers, not categories.")
-    X, names, state = _materialise(recipe, recipe.terms, recipe.intercept, frame, kept)
-    noise = frame[recipe.noise_column].to_numpy(copy=True) if recipe.noise_column else None
+    X, names, state = _materialise(recipe, recipe.terms, recipe.intercept, columns, kept)
     return replace(recipe, names=names, state=state), Rows(X, y[:, 0], noise, kept, gaps)
 
 
@@ -100,11 +101,12 @@ def apply(recipe: Recipe, table: Table) -> Rows:
     has_noise = recipe.noise_column and recipe.noise_column.casefold() in map(str.casefold, table.names)
     noise_column = recipe.noise_column if has_noise else None
     columns, kept, gaps = _complete_rows(recipe, table, recipe.terms, noise_column)
-    frame = _frame(recipe, columns)
-    X, names, _ = _materialise(recipe, recipe.terms, recipe.intercept, frame, kept)
+    _encode_categories(recipe, columns)
+    noise = columns[noise_column].to_numpy() if noise_column else None
+    X, names, _ = _materialise(recipe, recipe.terms, recipe.intercept, columns, kept)
     if names != recipe.names:
         raise InputError(f"The new rows give the terms {names}, but the fit has {recipe.names}.")
-    return Rows(X, None, frame[noise_column].to_numpy() if noise_column else None, kept, gaps)
+    return Rows(X, None, noise, kept, gaps)
 
 
 def _columns_of(terms: Iterable[Factors]) -> dict[str, bool]:
@@ -136,7 +138,10 @@ def _complete_rows(
             gaps[name] = int(missing.sum())
     if not kept.any():
         raise InputError(f"No row of {table.source} is complete. Missing values by column: {gaps}.")
-    return {name: column[kept] if gaps else column for name, column in columns.items()}, kept, gaps
+    table.release()
+    for name in columns if gaps else ():
+        columns[name] = columns[name][kept]
+    return columns, kept, gaps
 
 
 def _levels(name: str, column: pd.Series) -> list[str]:
@@ -151,7 +156,7 @@ def _levels(name: str, column: pd.Series) -> list[str]:
     return levels
 
 
-def _frame(recipe: Recipe, columns: dict[str, pd.Series]) -> pd.DataFrame:
+def _encode_categories(recipe: Recipe, columns: dict[str, pd.Series]) -> None:
     for name in recipe.levels.keys() & columns.keys():
         labels = columns[name].astype("str")
         if len(unseen := labels[~labels.isin(recipe.levels[name])]):
@@ -160,13 +165,43 @@ def _frame(recipe: Recipe, columns: dict[str, pd.Series]) -> pd.DataFrame:
                 f"{', '.join(recipe.levels[name])}."
             )
         columns[name] = labels.astype(pd.CategoricalDtype(recipe.levels[name]))
-    return pd.DataFrame(columns, copy=False)
 
 
 def _materialise(
-    recipe: Recipe, terms: list[Factors], intercept: bool, frame: pd.DataFrame, kept: np.ndarray
+    recipe: Recipe, terms: list[Factors], intercept: bool, columns: dict[str, pd.Series], kept: np.ndarray
 ) -> tuple[Array, list[str], str]:
-    """The matrix without its intercept and in the order of `terms`, its columns' names, and the state learnt."""
+    """The matrix without its intercept and in the order of `terms`, its columns' names, and the state learnt.
+
+    A column of numbers that is a term by itself, and in no other, is moved out of `columns` into the matrix.
+    That way a large table is never held twice.
+    """
+    uses = Counter(name for term in terms for name in _columns_of([term]))
+    is_plain = [
+        len(term) == 1 and term[0][1] == "lookup" and uses[term[0][0]] == 1 and term[0][0] not in recipe.levels
+        for term in terms
+    ]
+    others = [term for term, plain in zip(terms, is_plain, strict=True) if not plain]
+    frame = pd.DataFrame({name: columns[name] for name in _columns_of(others)}, copy=False)
+    built, state = _evaluate(recipe, others, intercept, frame) if others else ([], recipe.state)
+    parts = [{term[0][0]: None} if plain else built.pop(0) for term, plain in zip(terms, is_plain, strict=True)]
+    named = [item for part in parts for item in part.items()]
+    require_few_predictors(len(named))
+    matrix = np.empty((int(kept.sum()), len(named)), order="F")
+    for index, (name, values) in enumerate(named):
+        matrix[:, index] = columns.pop(name) if values is None else values
+        if not (is_finite := np.isfinite(matrix[:, index])).all():
+            raise InputError(
+                f"{name} is not a finite number in data row {np.flatnonzero(kept)[is_finite.argmin()] + 1}. "
+                "Look for a log or a root of zero or less, or a division by zero."
+            )
+    matrix.flags.writeable = False
+    return matrix, [name for name, _ in named], state
+
+
+def _evaluate(
+    recipe: Recipe, terms: list[Factors], intercept: bool, frame: pd.DataFrame
+) -> tuple[list[dict[str, Any]], str]:
+    """By formulaic: each term's columns by name, and the state learnt."""
     ours = [Term([Factor(text, eval_method=method) for text, method in term]) for term in terms]
     constant = [Term([Factor("1", eval_method="literal")])] * intercept
     transforms, categories = ast.literal_eval(recipe.state)
@@ -184,20 +219,9 @@ def _materialise(
     except (FormulaicError, ValueError, TypeError) as error:
         raise InputError(f"The formula cannot be applied to the table: {str(error).splitlines()[0]}") from None
     spec, matrix = built.model_spec, np.asarray(built, dtype=float)
-    order = [index for term in ours for index in spec.term_indices[term]]
-    names = [spec.column_names[index] for index in order]
-    for start in range(0, len(matrix), 10_000):  # in place, since the matrix may be most of the memory
-        block = matrix[start : start + 10_000]
-        block[:, : len(order)] = chosen = block[:, order]
-        if not np.isfinite(chosen).all():
-            row, column = np.argwhere(~np.isfinite(chosen))[0]
-            raise InputError(
-                f"{names[column]} is not a finite number in data row {np.flatnonzero(kept)[start + row] + 1}. "
-                "Look for a log or a root of zero or less, or a division by zero."
-            )
-    matrix.flags.writeable = False
+    parts = [{spec.column_names[index]: matrix[:, index] for index in spec.term_indices[term]} for term in ours]
     categories = {text: state["categories"] for text, (_, state) in spec.encoder_state.items() if "categories" in state}
-    return matrix[:, : len(order)], names, repr((_literal(spec.transform_state), _literal(categories)))
+    return parts, repr((_literal(spec.transform_state), _literal(categories)))
 
 
 def _literal(state: Any) -> Any:

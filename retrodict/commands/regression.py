@@ -56,6 +56,8 @@ def regress(
         storage.require_room(out, storage.FIT_FILE)
         if prior_from and prior_from.resolve() == out.resolve():
             raise InputError("--out would overwrite the fit that --prior-from names. Choose another folder.")
+        if predict:
+            _protect([table, predict], out)
         result = regression.regress(
             table,
             formula,
@@ -72,7 +74,6 @@ def regress(
             cores=cores,
         )
         result.save(out)
-        (out / PREDICTIONS_FILE).unlink(missing_ok=True)  # an earlier fit's, which this one has replaced
         if predict and result.verdict != "fail":
             _write_predictions(result.predict(predict, file_format=FileFormat(decimal, encoding)), result, out)
     finish([result], out / storage.REPORT_FILE)
@@ -93,6 +94,7 @@ def predict(
         from retrodict.results import RegressionResult, load
         from retrodict.tabular.files import FileFormat
 
+        _protect([table], out)
         result = load(fit)
         if not isinstance(result, RegressionResult):
             raise InputError(f"{fit} was not written by regress, so it has no formula to apply to new rows.")
@@ -138,6 +140,16 @@ def _read_priors(texts: list[str]) -> Any:
             )
         priors[match[1]] = (match[2], match[3])
     return priors
+
+
+def _protect(tables: list[Path], out: Path) -> None:
+    from retrodict.models.errors import InputError
+
+    for table in tables:
+        if not table.is_file():
+            raise InputError(f"There is no file {table}.")
+        if table.resolve() == (out / PREDICTIONS_FILE).resolve():
+            raise InputError(f"The predictions would overwrite {table}. Choose another folder.")
 
 
 def _write_predictions(predictions: Any, result: Any, out: Path) -> None:

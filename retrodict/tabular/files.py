@@ -76,12 +76,18 @@ def _read_workbook(path: Path, options: FileFormat) -> RawTable:
         wanted = [options.sheet] if options.sheet else names
         sheets = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in wanted}
     filled = [name for name, sheet in sheets.items() if sheet.size]
+    # A sheet of notes holds no table of numbers.
+    filled = [name for name in filled if min(sheets[name].shape) > 1 and _has_numbers(sheets[name])] or filled
     if len(filled) > 1:
         raise InputError(f"{path} has several sheets: {', '.join(filled)}. Name the one to read.")
     sheet = sheets[filled[0] if filled else wanted[0]].fillna("")
     header = layout.find_header([list(map(str, row)) for row in sheet.to_numpy()[:_SAMPLE_LINES]], str(path))
     body = [sheet.iloc[header + 1 :, i].reset_index(drop=True) for i in range(sheet.shape[1])]
     return RawTable(list(zip(layout.column_names(list(sheet.iloc[header])), body, strict=True)), options.decimal)
+
+
+def _has_numbers(sheet: pd.DataFrame) -> bool:
+    return sum(any(numbers.is_number(str(cell)) for cell in row) for row in sheet.to_numpy()[:_SAMPLE_LINES]) > 1
 
 
 def _read_text(path: Path, options: FileFormat) -> RawTable:

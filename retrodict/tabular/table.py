@@ -102,6 +102,10 @@ class Table:
             f"Correct it or leave it blank. If these are categories, write C({name}) in the formula."
         )
 
+    def release(self) -> None:
+        """Let go of the cells, once the columns that are needed have been taken."""
+        self._columns = []
+
     def refuse_total_row(self) -> None:
         """Spreadsheets often end in one, and it would pass for one enormous observation."""
         last = [column.iloc[-1] for _, column in self._columns]

@@ -15,6 +15,8 @@ MIN_REFERENCE_ESS = 200
 
 def between_samplers(sample: Sample, reference: Sample) -> Comparison:
     """The log-density is compared too: it reveals wrong correlations, which no single parameter shows."""
+    if np.ptp(sample.run.stats["lp"]) == 0:  # a plateau
+        return compare_samples(sample.labels, sample.values, reference.values)
     ours, theirs = (np.dstack([s.values, s.run.stats["lp"]]) for s in (sample, reference))
     return compare_samples([*sample.labels, "the log-density"], ours, theirs)
 

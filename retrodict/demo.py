@@ -25,7 +25,7 @@ from retrodict.models.tables import (
 from retrodict.reports.pages import index_page
 from retrodict.results import Result
 from retrodict.validation.preparation import Prepared
-from retrodict.validation.sample import ess
+from retrodict.validation.scores import effective_sizes, normal_scores
 
 # The loosest coefficient has sd 0.25, so this many draws hold its interval's ends to about 0.002.
 DIABETES_DRAWS = 50_000
@@ -97,7 +97,7 @@ def _published_run(problem: Problem, result: Result, chain: Chain, settings: str
         "Exact": marginal_intervals(marginals),
     }
     nuts_error, chain_error = np.abs(np.array(list(methods.values())[:2]) - np.array(methods["Exact"]))
-    sizes, burn_in = ess(chain.draws[None], "bulk"), len(chain.burn_in_draws)
+    sizes, burn_in = effective_sizes(normal_scores(chain.draws[None]))[0], len(chain.burn_in_draws)
     figures = {
         "Draws kept": (result.values()[..., 0].size, len(chain.draws)),
         "Burn-in dropped": (np.nan, burn_in),

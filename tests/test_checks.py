@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytest
+from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
@@ -14,7 +15,7 @@ from support import faults
 import retrodict
 from retrodict.models import Marginal, Problem, linear_regression
 from retrodict.models.studies import diabetes_data, diabetes_study, wave_study
-from retrodict.validation import comparison
+from retrodict.validation import comparison, scores
 from retrodict.validation.check import Check, at_least, at_most, verdict_of
 
 
@@ -251,12 +252,22 @@ def test_a_nan_figure_fails_even_a_warning_check(judge):
     assert judge("c", np.nan, 1.0, "", "", "warn").status == "fail"
 
 
+@given(st.integers(0, 2**31), st.integers(0, 3))
+def test_r_hat_and_ess_are_arvizs_own_even_with_ties(seed, decimals):
+    values = np.random.default_rng(seed).standard_t(3, (4, 100, 3)).cumsum(axis=1).round(decimals)
+    ranked, axes = scores.normal_scores(values), {"chain_axis": 0, "draw_axis": 1}
+    np.testing.assert_allclose(scores.rank_r_hat(values, ranked), array_stats.rhat(values, **axes))
+    np.testing.assert_allclose(scores.effective_sizes(ranked)[0], array_stats.ess(values, **axes))
+
+
 def test_the_comparison_has_the_power_that_it_claims():
     rng, exact = np.random.default_rng(0), [Marginal.normal(0, 1)]
 
     def compare(shift):
         noise = rng.normal(size=(4, 1001, 1))
-        return comparison.compare_with_exact(["x"], (noise[:, 1:] + noise[:, :-1]) / np.sqrt(2) + shift, exact)
+        values = (noise[:, 1:] + noise[:, :-1]) / np.sqrt(2) + shift
+        chains = comparison.Chains(values, scores.effective_sizes(scores.normal_scores(values)))
+        return comparison.compare_with_exact(["x"], chains, exact)
 
     def alarms(shift):
         return sum(found.worst[0] > found.threshold for found in (compare(shift) for _ in range(300)))

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from retrodict.inference.run import Run
 from retrodict.models.inputs import Array
 from retrodict.validation.parameters import Parameter, columns_of, list_parameters
 from retrodict.validation.preparation import Prepared
+from retrodict.validation.scores import effective_sizes, normal_scores, rank_r_hat
 
 
 @dataclass(frozen=True)
@@ -43,27 +42,27 @@ class Sample:
 
     @cached_property
     def r_hat(self) -> Array:
-        return r_hat(self.values)
+        return self._where_usable(rank_r_hat(self.values, self._scores))
 
     @cached_property
+    def effective_sizes(self) -> Array:
+        """(4, parameters): for the mean, the spread and each tail."""
+        return self._where_usable(effective_sizes(self._scores))
+
+    @property
     def ess_bulk(self) -> Array:
-        return ess(self.values, "bulk")
+        return self.effective_sizes[0]
+
+    @property
+    def ess_tail(self) -> Array:
+        """At the ends of the 95% interval."""
+        return self.effective_sizes[2:].min(axis=0)
 
     @cached_property
-    def ess_tail(self) -> Array:
-        return ess(self.values, "tail", prob=(0.05, 0.95))
+    def _scores(self) -> Array:
+        return normal_scores(self.values)
 
-
-def r_hat(values: Array) -> Array:
-    """Rank-normalised split R-hat of each column of (chains, draws, columns)."""
-    return _where_usable(values, array_stats.rhat(values, chain_axis=0, draw_axis=1))
-
-
-def ess(values: Array, method: str, **options: Any) -> Array:
-    return _where_usable(values, array_stats.ess(values, chain_axis=0, draw_axis=1, method=method, **options))
-
-
-def _where_usable(values: Array, figures: Array) -> Array:
-    """ArviZ credits draws that never move with a perfect effective size. Here they have none."""
-    usable = np.isfinite(values).all(axis=(0, 1)) & (values != values[:, :1]).any(axis=(0, 1))
-    return np.where(usable, figures, np.nan)
+    def _where_usable(self, figures: Array) -> Array:
+        """ArviZ credits draws that never move with a perfect effective size. Here they have none."""
+        usable = np.isfinite(self.values).all(axis=(0, 1)) & (self.values != self.values[:, :1]).any(axis=(0, 1))
+        return np.where(usable, figures, np.nan)

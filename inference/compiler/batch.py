@@ -10,6 +10,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
+from pytensor.compile.ops import ViewOp
 from pytensor.graph import rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import clone_replace, vectorize_graph
@@ -90,6 +91,8 @@ def _vectorise(outputs: Sequence[Any], batched: dict[Any, Any], count: Any) -> l
         changed = {v: mapped[v] for v in node.inputs if v in mapped}
         if isinstance(node.op, RandomVariable):
             mapped[node.outputs[1]] = _batch_of_draws(node, changed, count)
+        elif isinstance(node.op, ViewOp) and changed:  # every Deterministic has one, and it would be run draw by draw
+            mapped[node.outputs[0]] = changed[node.inputs[0]]
         elif isinstance(getattr(node.op, "core_op", node.op), Dot) and _is_fixed_matrix_times_column(node, changed):
             # One product of matrices. Vectorising would make a slow product for each draw.
             mapped[node.outputs[0]] = (changed[node.inputs[1]][..., 0] @ changed.get(node.inputs[0], node.inputs[0]).T)[

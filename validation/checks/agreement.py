@@ -6,8 +6,9 @@ from retrodict.inference.samplers import DISPLAY_NAMES
 from retrodict.models.problem import ExactPosterior
 from retrodict.validation.check import Check, at_most, skipped
 from retrodict.validation.checks.convergence import REPARAMETERISE
-from retrodict.validation.comparison import Comparison, compare_samples, compare_with_exact
+from retrodict.validation.comparison import Chains, Comparison, compare_samples, compare_with_exact
 from retrodict.validation.sample import Sample
+from retrodict.validation.scores import effective_sizes, normal_scores
 
 # A reference with fewer effective draws than this could not see a shift of half an sd.
 MIN_REFERENCE_ESS = 200
@@ -16,15 +17,21 @@ MIN_REFERENCE_ESS = 200
 def between_samplers(sample: Sample, reference: Sample) -> Comparison:
     """The log-density is compared too: it reveals wrong correlations, which no single parameter shows."""
     if np.ptp(sample.run.stats["lp"]) == 0:  # a plateau
-        return compare_samples(sample.labels, sample.values, reference.values)
-    ours, theirs = (np.dstack([s.values, s.run.stats["lp"]]) for s in (sample, reference))
-    return compare_samples([*sample.labels, "the log-density"], ours, theirs)
+        return compare_samples(sample.labels, *(Chains(s.values, s.effective_sizes) for s in (sample, reference)))
+    return compare_samples([*sample.labels, "the log-density"], _with_log_density(sample), _with_log_density(reference))
+
+
+def _with_log_density(sample: Sample) -> Chains:
+    column = sample.run.stats["lp"][..., None]
+    sizes = np.hstack([sample.effective_sizes, effective_sizes(normal_scores(column))])
+    return Chains(np.dstack([sample.values, column]), sizes)
 
 
 def against_exact(sample: Sample, exact: ExactPosterior) -> Comparison:
     known = [i for i, parameter in enumerate(sample.parameters) if parameter.variable in exact]
     marginals = [exact[sample.parameters[i].variable][sample.parameters[i].index] for i in known]
-    return compare_with_exact([sample.labels[i] for i in known], sample.values[..., known], marginals)
+    chains = Chains(sample.values[..., known], sample.effective_sizes[:, known])
+    return compare_with_exact([sample.parameters[i].label for i in known], chains, marginals)
 
 
 def agreement(method: str, reference: str, comparison: Comparison) -> Check:

@@ -17,7 +17,7 @@ test: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 validate: setup
-	$(BIN)/pytest -q -n 2 -m 'long or reported' --validation-report out/validation.html
+	$(BIN)/pytest -q -n 2 -m 'long or reported' --validation-report=out/validation.html
 
 bench: setup
 	$(BIN)/python benchmarks/run.py

@@ -47,14 +47,14 @@ def convergence_tables(seed: int) -> list[Table]:
             "With few patients the prior reins in the collinear blood tests, and the bootstrap is erratic.",
             ("patients", "mean width of the 95% intervals"),
             SIZES,
-            dict(zip(("OLS", "Bootstrap", "Bayes"), widths, strict=True)),
+            dict(zip(("Bayes", "Bootstrap", "OLS"), widths[::-1], strict=True)),
         ),
         line_table(
             "The three methods converge",
             "How far each method's interval ends lie from those of OLS, as a share of the OLS interval's width.",
             ("patients", "distance from OLS"),
             SIZES,
-            dict(zip(("Bootstrap", "Bayes"), gaps, strict=True)),
+            dict(zip(("Bayes", "Bootstrap"), gaps[::-1], strict=True)),
         ),
     ]
 

@@ -258,6 +258,9 @@ def test_r_hat_and_ess_are_arvizs_own_even_with_ties(seed, decimals):
     ranked, axes = scores.normal_scores(values), {"chain_axis": 0, "draw_axis": 1}
     np.testing.assert_allclose(scores.rank_r_hat(values, ranked), array_stats.rhat(values, **axes))
     np.testing.assert_allclose(scores.effective_sizes(ranked)[0], array_stats.ess(values, **axes))
+    mixed = scores.normal_scores(np.diff(values, 1 + seed % 2, axis=1))
+    theirs = array_stats.ess(scores.series_of(mixed), chain_axis=1, draw_axis=2, method="mean")
+    np.testing.assert_allclose(scores.effective_sizes(mixed), theirs)
 
 
 def test_the_comparison_has_the_power_that_it_claims():

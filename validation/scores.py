@@ -1,15 +1,18 @@
-"""Normal scores of draws, and the convergence figures that ArviZ computes from them.
+"""Normal scores of draws, and the convergence figures that follow from them (Vehtari and others, 2021).
 
-Ranking is most of the cost of those figures, so it is done once here, for all columns together.
+These are ArviZ's figures, and a test holds them equal. ArviZ ranks each column anew for each figure, which would
+be most of a repeat fit's time; here all columns are ranked once and treated together.
 """
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import fft
 from scipy.special import ndtri
 
 from retrodict.models.inputs import Array
 
 TAIL = 0.025
+_BATCH_CELLS = 20_000  # small enough to stay in the processor's cache
 
 
 def normal_scores(values: Array) -> Array:
@@ -33,7 +36,28 @@ def series_of(scores: Array) -> Array:
 
 def effective_sizes(scores: Array) -> Array:
     """(4, columns), for `series_of` (chains, draws, columns). The first row is the bulk ESS."""
-    return array_stats.ess(series_of(scores), chain_axis=1, draw_axis=2, method="mean")
+    batches = np.array_split(scores, 1 + scores.size // _BATCH_CELLS, axis=-1)
+    return np.hstack([_geyer_ess(series_of(batch).transpose(0, 3, 1, 2)) for batch in batches if batch.size])
+
+
+def _geyer_ess(series: Array) -> Array:
+    """Over the last two axes, chains and draws, with each chain split in two."""
+    length = series.shape[-1] // 2
+    halves = np.concatenate([series[..., :length], series[..., -length:]], axis=-2)
+    means, count = halves.mean(axis=-1, keepdims=True), halves.shape[-2] * length
+    padded = fft.next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft(halves - means, padded)
+    covariance = fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=-2), padded)[..., :length] / length
+    total = covariance[..., :1] + means.var(axis=-2, ddof=1)
+    correlation = 1 - (covariance[..., :1] * length / (length - 1) - covariance) / np.where(total > 0, total, np.inf)
+    correlation[..., 0] = 1
+    # Sums of neighbouring lags are kept while they are positive, and made to fall.
+    even, odd = (correlation[..., start : (length - 1) // 2 * 2 : 2] for start in (0, 1))
+    kept = np.logical_and.accumulate(even + odd > 0, axis=-1)
+    kept[..., -1] = False
+    last_even = np.take_along_axis(even, kept.sum(axis=-1, keepdims=True), axis=-1)[..., 0]
+    time = 2 * (np.minimum.accumulate(even + odd, axis=-1) * kept).sum(axis=-1) - 1 + np.maximum(last_even, 0)
+    return np.where(total[..., 0] > 0, count / np.maximum(time, 1 / np.log10(count)), count)
 
 
 def rank_r_hat(values: Array, scores: Array) -> Array:

@@ -17,7 +17,7 @@ from retrodict.models.regression.noise_prior import NoisePrior
 from retrodict.models.regression.prior import Prior
 
 _NOISE_CELLS = 1024
-_NOISE_NODES = 128
+_NOISE_NODES = 64
 _MOST_CELLS_TO_REFINE = 1_000_000
 
 

@@ -6,7 +6,8 @@ from os import PathLike
 import pandas as pd
 
 from retrodict.analysis import loo, study
-from retrodict.analysis.formula import learn, parse_formula
+from retrodict.analysis.formula import learn
+from retrodict.analysis.parsing import parse_formula
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
 from retrodict.models.regression.prior import PriorChoice
@@ -51,6 +52,8 @@ def regress(
     options = Options("nuts", seed, draws, cores, remedy_seconds, progress)
     earlier = None if prior_from is None else _trusted(prior_from)
     data = read_table(table, file_format)
+    if not isinstance(table, pd.DataFrame):
+        data.refuse_total_row()
     recipe = parse_formula(data, formula, target, noise_sd if isinstance(noise_sd, str) else None)
     earlier_recipe = study.recipe_of(earlier) if isinstance(earlier, RegressionResult) else None
     if earlier_recipe and earlier_recipe.target[0].casefold() != recipe.target[0].casefold():

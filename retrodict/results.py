@@ -60,7 +60,7 @@ class RegressionResult(Result):
         They are on the scale of the formula's target. A row with a missing predictor gets NaN.
         """
         self.require_trust()
-        predictions = study.predict(self, read_table(rows, file_format), interval)
+        predictions = study.predict(self, read_table(rows, file_format, keep_empty_rows=True), interval)
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
 

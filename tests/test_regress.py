@@ -92,6 +92,28 @@ def test_a_saved_formula_is_checked_before_it_is_used(flat, tmp_path, monkeypatc
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("target", ["log(Y)", "scale(y)"])
+def test_a_dot_leaves_out_the_target_the_noise_and_what_is_removed(target):
+    result = regress(TABLE.assign(sd=0.3), f"{target} ~ . - BMI", noise_sd="SD")
+    assert list(result.summary().index) == ["intercept", "blood pressure", "sex[T.M]"]
+
+
+def test_a_later_study_keeps_the_targets_transform_and_may_lack_a_category():
+    first, second = TABLE[:80], TABLE[80:].query("sex == 'F'")
+    earlier = regress(first, "center(y) ~ bmi + sex", prior="flat")
+    later = regress(second, "center(y) ~ bmi + sex", prior_from=earlier)
+    whole = regress(pd.concat([first, second]), "y ~ bmi + sex", prior="flat")
+    pd.testing.assert_frame_equal(exact(later)[1:], exact(whole)[1:], rtol=1e-8)
+
+
+def test_predictions_line_up_with_a_file_and_booleans_carry_over(tmp_path):
+    result = regress(TABLE.assign(tall=TABLE.bmi > 26), "y ~ tall + bmi")
+    (tmp_path / "new.csv").write_text("tall,bmi\nTRUE,30\n\n,\nfalse,20\n\n")
+    predicted = result.predict(tmp_path / "new.csv")["mean"]
+    expected = result.predict(pd.DataFrame({"tall": [True, False], "bmi": [30, 20]}))["mean"]
+    np.testing.assert_allclose(predicted, [expected[0], np.nan, np.nan, expected[1]])
+
+
 def test_dropped_rows_are_counted_and_shown():
     gappy = TABLE.assign(unused=np.nan)
     gappy.loc[[2, 5], "bmi"], gappy.loc[9, "y"] = [np.nan, np.inf], np.nan
@@ -107,6 +129,14 @@ def test_dropped_rows_are_counted_and_shown():
         (TABLE, {"formula": "y ~ bim"}, "Unknown column 'bim'. Did you mean 'bmi'"),
         (TABLE, {"formula": "y ~ lgo(bmi)"}, "Did you mean 'log'"),
         (TABLE, {"formula": "y ~ log(bmi - 26)"}, "not a finite number in data row"),
+        (TABLE, {"formula": "y ~ . - bim"}, "Did you mean 'bmi'"),
+        (TABLE, {"formula": "y ~ bmi + bmi^2"}, r"Write I\(bmi\*\*2\)"),
+        (TABLE, {"formula": "y ~ I(bmi^2)"}, "not as"),
+        (TABLE, {"formula": "y ~ I((bmi > 25) + (bmi > 30))"}, "would mean 'or'"),
+        (TABLE, {"formula": "y ~ C(sex, levels=['M', 'X'])"}, "categories outside"),
+        (TABLE.assign(k=np.arange(120) % 3), {"formula": "y ~ C(k) + bmi:k"}, "both as categories"),
+        (TABLE.assign(blood_pressure=1.0), {"formula": "y ~ I(`blood pressure` + blood_pressure)"}, "only in signs"),
+        (TABLE.assign(bmi=pd.date_range("2020-01-01", periods=120)), {}, "holds dates"),
         (TABLE, {"formula": "y ~ bmi +"}, "cannot be read"),
         (TABLE, {"formula": "bmi + sex"}, "one target"),
         (TABLE, {"formula": "sex ~ bmi"}, "not categories"),
@@ -306,6 +336,8 @@ def test_the_commands(tmp_path):
     run = invoke("compare", small, full, "--out", tmp_path)
     assert f"{full} predicts best, clearly" in run.stdout
     assert (tmp_path / "comparison.html").exists()
+    assert invoke("regress", table, "--target", "y", "--out", full).exit_code == 0
+    assert not (full / "predictions.csv").exists()
     assert invoke("regress", table, "--target", "y", "--prior-from", full, "--out", full).exit_code == 2
     assert invoke("regress", table, "--target", "y", "--prior", "bmi=cauchy(1)", "--out", small).exit_code == 2
 

@@ -105,6 +105,10 @@ def test_what_a_file_cannot_say_is_an_option(tmp_path):
         (CLEAN.replace("y\n", "y\n-,mg,count\n"), "data row 1 has 'mg'"),
         (CLEAN + "Total,2253.25,32\n", "marked 'Total'"),
         (CLEAN + ",2253.25,32\n", "sums of the rows"),
+        (EUROPEAN + ";2253,25;32\n", "sums of the rows"),
+        (CLEAN + "Total,1,2\nn=6,,\n", "marked 'Total'"),
+        ("id;dose\n1;1.250\n2;980\n", "thousands or decimals"),
+        ('dose,items\n"1,250","1,2"\n980,3\n', "thousands or decimals"),
         (CLEAN + "F,1,2,3\n", "Expected 3 columns, got 4"),
         (CLEAN.replace("sex", "dose"), "2 columns named 'dose'"),
         (CLEAN.replace("dose", "doze"), "Did you mean 'doze'"),
@@ -117,4 +121,6 @@ def test_what_a_file_cannot_say_is_an_option(tmp_path):
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        read(tmp_path, text).column("dose")
+        table = read(tmp_path, text)
+        table.refuse_total_row()
+        table.column("dose")

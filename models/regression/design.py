@@ -75,19 +75,24 @@ class Design:
 
     def dependent_columns(self, triangle: Array) -> list[str]:
         """Names of coefficients that `triangle` cannot tell apart; none if it has full rank."""
-        sizes = np.linalg.norm(self.uncentre(triangle)[:, :-1], axis=0)
+        sizes = self._sizes(triangle)[:-1]
         _, singular, axes = np.linalg.svd(triangle[:, :-1] / sizes)
         involved = np.abs(axes[singular < _ROUNDING]).max(axis=0, initial=0) > 1e-6
         return [name for name, is_involved in zip(self.coefficient_names, involved, strict=True) if is_involved]
 
     def fits_exactly(self, triangle: Array) -> Array | None:
         """The coefficients, if they leave no residual beyond rounding."""
-        sizes = np.linalg.norm(self.uncentre(triangle), axis=0)
+        sizes = self._sizes(triangle)
         scaled = np.linalg.lstsq(triangle[:, :-1] / sizes[:-1], triangle[:, -1], rcond=_ROUNDING)[0]
         residual = np.linalg.norm(triangle[:, :-1] / sizes[:-1] @ scaled - triangle[:, -1])
         matrix, offset = self.uncentring
         is_exact = residual <= _ROUNDING * (sizes[-1] + np.abs(scaled).sum())
         return matrix @ (scaled / sizes[:-1]) + offset if is_exact else None
+
+    def _sizes(self, triangle: Array) -> Array:
+        """The norms of the raw columns. One can be zero when an earlier study supplies its coefficient."""
+        sizes = np.linalg.norm(self.uncentre(triangle), axis=0)
+        return np.where(sizes > 0, sizes, 1.0)
 
 
 def read_design(

@@ -46,15 +46,23 @@ def check_expression(text: str) -> Expression:
                 found.categories.add(aliases.get(node.args[0].id, node.args[0].id))
             for argument in [*node.args, *node.keywords]:
                 visit(argument)
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor):
+            raise InputError(f"In {text!r}, write a power as **, not as ^.")
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and _are_comparisons(node.left, node.right):
+            raise InputError(f"In {text!r}, a sum of comparisons would mean 'or'. To count, write 1*(a > 0) + (b > 0).")
         elif isinstance(node, _STRUCTURE) and not _is_huge_power(node):
             for child in ast.iter_child_nodes(node):
                 if isinstance(child, ast.expr):
                     visit(child)
         elif not _is_harmless_constant(node):
-            raise InputError(f"{ast.unparse(node)!r} is not allowed in {text!r}.")
+            raise InputError(f"{ast.unparse(node)!r} is not allowed in {text!r}. If it is a name, put it in backticks.")
 
     visit(tree.body)
     return found
+
+
+def _are_comparisons(*nodes: ast.AST) -> bool:
+    return all(isinstance(node, ast.Compare) for node in nodes)
 
 
 def _is_harmless_constant(node: ast.AST) -> bool:

@@ -1,6 +1,7 @@
 """Turn a table into a design matrix by a formula, and new rows by the same recipe."""
 
 import ast
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -9,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
-from formulaic.errors import FormulaicError
+from formulaic import ModelSpec, SimpleFormula
+from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.parser.types import Factor, Term
 
 from retrodict.analysis.expressions import MATH, check_expression
@@ -49,32 +50,6 @@ class Rows:
     gaps: dict[str, int]
 
 
-def parse_formula(table: Table, formula: str | None, target: str | None, noise_column: str | None) -> Recipe:
-    if (formula is None) == (target is None):
-        raise InputError("Give either a formula, or a target to explain by all the other columns.")
-    if target is not None:
-        taken = {table.find(name) for name in (target, noise_column) if name is not None}
-        terms = [[(name, "lookup")] for name in table.names if table.find(name) not in taken]
-        return Recipe((target, "lookup"), terms, True, noise_column)
-    try:
-        available = [name for name in table.names if name != noise_column]
-        parsed: Any = Formula(str(formula), _ordering="none", _context={"__formulaic_variables_available__": available})
-    except (FormulaicError, SyntaxError) as error:
-        raise InputError(f"The formula {formula!r} cannot be read: {str(error).splitlines()[0]}") from None
-    sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if (
-        not all(isinstance(side, SimpleFormula) for side in sides)
-        or len(parsed.lhs) != 1
-        or len(parsed.lhs[0].factors) != 1
-    ):
-        raise InputError(f"The formula must have one target and one '~', as in 'y ~ a + b', not {formula!r}.")
-    left, *terms = ([(f.expr, f.eval_method.value) for f in term.factors] for term in [*parsed.lhs, *parsed.rhs])
-    constant = [("1", "literal")]
-    if left in terms:
-        raise InputError(f"{left[0][0]!r} is on both sides of the formula.")
-    return Recipe(left[0], [term for term in terms if term != constant], constant in terms, noise_column)
-
-
 def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe, Rows]:
     """An earlier study's categories, centres and knots are kept, so that each coefficient keeps its meaning."""
     if not recipe.terms:
@@ -84,15 +59,15 @@ def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe,
     columns, kept, gaps = _complete_rows(recipe, table, [[recipe.target], *recipe.terms], recipe.noise_column)
     words = {name: column for name, column in columns.items() if not pd.api.types.is_float_dtype(column)}
     levels = {name: recipe.levels.get(name) or _levels(name, column) for name, column in words.items()}
-    sizes = [[len(levels.get(name, "ab")) - 1 for name in _columns_of([term])] for term in recipe.terms]
+    sizes = [[len(levels.get(name, "ab")) - 1 for name in columns_of([term])] for term in recipe.terms]
     require_few_predictors(sum(map(prod, sizes)))
     recipe = replace(recipe, levels=levels)
     _encode_categories(recipe, columns)
     noise = columns[recipe.noise_column].to_numpy(copy=True) if recipe.noise_column else None
-    y, target_names, _ = _materialise(recipe, [[recipe.target]], False, dict(columns), kept)
+    y, target_names, state = _materialise(recipe, [[recipe.target]], False, dict(columns), kept)
     if len(target_names) != 1:
         raise InputError(f"The target {recipe.target[0]!r} must be one column of numbers, not categories.")
-    X, names, state = _materialise(recipe, recipe.terms, recipe.intercept, columns, kept)
+    X, names, state = _materialise(replace(recipe, state=state), recipe.terms, recipe.intercept, columns, kept)
     return replace(recipe, names=names, state=state), Rows(X, y[:, 0], noise, kept, gaps)
 
 
@@ -109,7 +84,7 @@ def apply(recipe: Recipe, table: Table) -> Rows:
     return Rows(X, None, noise, kept, gaps)
 
 
-def _columns_of(terms: Iterable[Factors]) -> dict[str, bool]:
+def columns_of(terms: Iterable[Factors]) -> dict[str, bool]:
     """Each column used, and whether it was marked as categories. Every expression is checked on the way."""
     used: dict[str, bool] = {}
     for text, method in (factor for term in terms for factor in term):
@@ -126,11 +101,16 @@ def _complete_rows(
     recipe: Recipe, table: Table, terms: list[Factors], noise_column: str | None
 ) -> tuple[dict[str, pd.Series], np.ndarray, dict[str, int]]:
     columns = {}
-    for name, is_marked in _columns_of(terms).items():
+    for name, is_marked in columns_of(terms).items():
         is_known = bool(recipe.names)
         columns[name] = table.column(name, True if is_marked or name in recipe.levels else False if is_known else None)
+        is_bare = any([name, "lookup"] == list(factor) for term in terms for factor in term)
+        if is_marked and is_bare and pd.to_numeric(columns[name].dropna(), errors="coerce").notna().all():
+            raise InputError(f"{name!r} is used both as categories and as a number. Write C({name}) throughout.")
     if noise_column:
         columns[noise_column] = table.column(noise_column, as_words=False)
+        if (columns[noise_column] <= 0).any():
+            raise InputError(f"The noise sds in column {noise_column!r} must be positive.")
     kept, gaps = np.ones(table.rows, dtype=bool), {}
     for name, column in columns.items():
         if (missing := column.isna().to_numpy()).any():
@@ -175,13 +155,13 @@ def _materialise(
     A column of numbers that is a term by itself, and in no other, is moved out of `columns` into the matrix.
     That way a large table is never held twice.
     """
-    uses = Counter(name for term in terms for name in _columns_of([term]))
+    uses = Counter(name for term in terms for name in columns_of([term]))
     is_plain = [
         len(term) == 1 and term[0][1] == "lookup" and uses[term[0][0]] == 1 and term[0][0] not in recipe.levels
         for term in terms
     ]
     others = [term for term, plain in zip(terms, is_plain, strict=True) if not plain]
-    frame = pd.DataFrame({name: columns[name] for name in _columns_of(others)}, copy=False)
+    frame = pd.DataFrame({name: columns[name] for name in columns_of(others)}, copy=False)
     built, state = _evaluate(recipe, others, intercept, frame) if others else ([], recipe.state)
     parts = [{term[0][0]: None} if plain else built.pop(0) for term, plain in zip(terms, is_plain, strict=True)]
     named = [item for part in parts for item in part.items()]
@@ -214,9 +194,9 @@ def _evaluate(
         encoder_state={text: (Factor.Kind.CATEGORICAL, {"categories": levels}) for text, levels in categories.items()},
     )
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="error", category=DataMismatchWarning):
             built = spec.get_model_matrix(frame, context=_CONTEXT)
-    except (FormulaicError, ValueError, TypeError) as error:
+    except (FormulaicError, DataMismatchWarning, ValueError, TypeError) as error:
         raise InputError(f"The formula cannot be applied to the table: {str(error).splitlines()[0]}") from None
     spec, matrix = built.model_spec, np.asarray(built, dtype=float)
     parts = [{spec.column_names[index]: matrix[:, index] for index in spec.term_indices[term]} for term in ours]

@@ -32,7 +32,8 @@ def run_study(
     if rows.noise_sd is not None:
         model = model | {"noise_sd": rows.noise_sd}
     problem = linear_regression(rows.X, rows.y, names=recipe.names, intercept=recipe.intercept, **model)
-    _refuse_duplicates(problem)
+    if model["prior_from"] is None:
+        _refuse_duplicates(problem)
     quantities = panels.read_quantities(derive, problem.design.coefficient_names)
     dropped = np.flatnonzero(~rows.kept) + 1
     problem = replace(

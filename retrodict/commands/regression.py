@@ -74,6 +74,7 @@ def regress(
             cores=cores,
         )
         result.save(out)
+        _remove_stale_predictions(out)
         if predict and result.verdict != "fail":
             _write_predictions(result.predict(predict, file_format=FileFormat(decimal, encoding)), result, out)
     finish([result], out / storage.REPORT_FILE)
@@ -150,6 +151,13 @@ def _protect(tables: list[Path], out: Path) -> None:
             raise InputError(f"There is no file {table}.")
         if table.resolve() == (out / PREDICTIONS_FILE).resolve():
             raise InputError(f"The predictions would overwrite {table}. Choose another folder.")
+
+
+def _remove_stale_predictions(out: Path) -> None:
+    """They belonged to the fit that has just been replaced. A file that this program did not write is left alone."""
+    file = out / PREDICTIONS_FILE
+    if file.is_file() and file.read_bytes().startswith(b"row,mean,sd,lower,upper,predictive_sd,"):
+        file.unlink()
 
 
 def _write_predictions(predictions: Any, result: Any, out: Path) -> None:

@@ -35,6 +35,8 @@ class FileFormat:
 class RawTable:
     columns: list[tuple[str, pd.Series]]
     decimal: str | None
+    # Where no decimal mark is evident, these are the marks that could as well part thousands.
+    doubtful_marks: str = ","
 
 
 def read_file(path: Path, options: FileFormat) -> RawTable:
@@ -103,7 +105,11 @@ def _read_text(path: Path, options: FileFormat) -> RawTable:
     width = max(len(rows[header]), len(body[0]))
     if any(cell.strip() for cell in body[0][len(rows[header]) :]):
         raise InputError(f"{path} has {len(body[0])} cells in its first row, but {len(rows[header])} column names.")
-    decimal = options.decimal or numbers.evident_mark(cell for row in body for cell in row)
+    evident = numbers.evident_mark(cell for row in body for cell in row)
+    # Between commas, a cell such as "1,2" may be a list, and says nothing about other columns.
+    decimal = options.decimal or (None if evident == delimiter else evident)
+    doubtful = ",." if delimiter == ";" else ","
+    has_decimal_points = decimal == "." or (decimal is None and "." not in doubtful)
 
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.strip(f' \t"`{delimiter}') else "skip"
@@ -116,6 +122,7 @@ def _read_text(path: Path, options: FileFormat) -> RawTable:
             pyarrow.csv.ReadOptions(skip_rows=ends[header], column_names=list(types), encoding=encoding),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
+                ignore_empty_lines=False,
                 newlines_in_values=any('"' in line for line in lines),
                 invalid_row_handler=skip_if_blank,
             ),
@@ -123,13 +130,13 @@ def _read_text(path: Path, options: FileFormat) -> RawTable:
         )
 
     # Columns that look like plain numbers are converted as they are read. If one proves not to be, all stay text.
-    plain = [decimal != "," and all(_is_plain(row[i]) for row in body if i < len(row)) for i in range(width)]
+    plain = [has_decimal_points and all(_is_plain(row[i]) for row in body if i < len(row)) for i in range(width)]
     try:
         columns = read(plain).columns
     except pyarrow.ArrowInvalid:
         columns = read([False] * width).columns
     series = [_as_series(columns.pop(0)) for _ in range(width)]
-    return RawTable(list(zip(layout.column_names(rows[header]), series, strict=False)), decimal)
+    return RawTable(list(zip(layout.column_names(rows[header]), series, strict=False)), decimal, doubtful)
 
 
 def _is_plain(cell: str) -> bool:

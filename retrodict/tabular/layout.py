@@ -31,7 +31,7 @@ def find_header(rows: Rows, source: str) -> int:
     usual = max(counts, key=lambda count: (counts[count], count))
     for index, row in enumerate(rows):
         # Exports often leave their index column unnamed.
-        is_indexed = usual > 2 and filled[index] == usual - 1 and not row[0].strip()
+        is_indexed = 0 < filled[index] == usual - 1 and not row[0].strip()
         if filled[index] >= usual or is_indexed:
             if all(is_number(cell) for cell in row if cell.strip()):
                 raise InputError(f"{source} has no header: row {index + 1} holds numbers. Add a row of column names.")

@@ -1,9 +1,9 @@
 """A table whose columns are turned into numbers or words when they are asked for."""
 
-import re
 from numbers import Number
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,34 +15,33 @@ from retrodict.tabular.files import FileFormat, RawTable, read_file
 type TableSource = pd.DataFrame | str | PathLike[str]
 
 _DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+[0-9]{2,4}(?:[T ].*)?"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean):?", re.IGNORECASE)
+_TOTAL = r"(?:grand |sub)?(?:totals?|sum|average|mean):?"
 
 
-def read_table(source: TableSource, options: FileFormat | None = None) -> "Table":
+def read_table(source: TableSource, options: FileFormat | None = None, keep_empty_rows: bool = False) -> "Table":
+    """A file's empty rows are skipped, unless an answer for each row has to line up with it."""
     options = options or FileFormat()
     if isinstance(source, pd.DataFrame):
         columns = [source.iloc[:, i].reset_index(drop=True) for i in range(source.shape[1])]
         names = layout.column_names(list(source.columns))
-        return Table(
-            "The table", RawTable(list(zip(names, columns, strict=True)), options.decimal), skip_empty_rows=False
-        )
+        return Table("The table", RawTable(list(zip(names, columns, strict=True)), options.decimal), "all")
     if not isinstance(source, str | PathLike):
         raise InputError(f"A table is a DataFrame or the path of a file, not a {type(source).__name__}.")
     path = Path(source).expanduser()
-    table = Table(path.name, read_file(path, options))
-    table.refuse_total_row()
-    return table
+    return Table(path.name, read_file(path, options), "inner" if keep_empty_rows else "none")
 
 
 class Table:
-    """A file's wholly empty rows are not part of it. Rows are counted from 1, below the header."""
+    """Rows are counted from 1, below the header."""
 
-    def __init__(self, source: str, raw: RawTable, skip_empty_rows: bool = True) -> None:
-        self.source, self._decimal = source, raw.decimal
+    def __init__(self, source: str, raw: RawTable, empty_rows: Literal["all", "inner", "none"]) -> None:
+        self.source, self._decimal, self._doubtful_marks = source, raw.decimal, raw.doubtful_marks
         self._columns = [(name, _tidied(column)) for name, column in raw.columns]
-        has_content = np.full(len(raw.columns[0][1]) if raw.columns else 0, not skip_empty_rows)
+        has_content = np.full(len(raw.columns[0][1]) if raw.columns else 0, empty_rows == "all")
         for _, column in self._columns:
             has_content |= ~_blank(column)
+        if empty_rows == "inner":
+            has_content = np.logical_or.accumulate(has_content[::-1])[::-1]
         self.rows = int(has_content.sum())
         if not self.rows:
             raise InputError(f"{source} has no rows of data.")
@@ -85,16 +84,19 @@ class Table:
             else pd.Series(False, column.index)
         )
         text = column.map(_label, na_action="ignore").astype("str") if column.dtype == object else column.astype("str")
+        lowered = text.str.lower()
+        if lowered.dropna().isin(["true", "false", *numbers.MISSING]).all():  # as a column of booleans is read
+            return lowered.map({"true": "1", "false": "0"}).astype("str" if as_words else float)
         if as_words:
-            return text.mask(text.str.lower().isin(numbers.MISSING))
+            return text.mask(lowered.isin(numbers.MISSING))
         typed = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-").mask(stored | column.isna())
         typed = typed.mask(typed.str.lower().isin(numbers.MISSING_NUMBER))
-        values = self._numbers(name, typed).fillna(column[stored].astype(float))
+        values = self._numbers(name, typed).fillna(column[stored].astype(object).astype(float))
         stray = typed.notna() & values.isna()
         if not stray.any():
             return values.where(np.isfinite(values))
         if as_words is None and stray.sum() > values.notna().sum():
-            return self._words(name, text.mask(text.str.lower().isin(numbers.MISSING)))
+            return self._words(name, text.mask(lowered.isin(numbers.MISSING)))
         row = int(np.flatnonzero(stray)[0])
         raise InputError(
             f"Column {name!r} should hold numbers, but data row {row + 1} has {text[row]!r}"
@@ -108,14 +110,19 @@ class Table:
 
     def refuse_total_row(self) -> None:
         """Spreadsheets often end in one, and it would pass for one enormous observation."""
-        last = [column.iloc[-1] for _, column in self._columns]
-        for (_, column), cell in zip(self._columns, last, strict=True):
-            if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (column == cell).sum() == 1:
-                raise InputError(
-                    f"The last row of {self.source} is marked {cell!r}, and is not an observation. Remove it."
-                )
-        numeric = [column for _, column in self._columns if column.dtype == float and column.iloc[-1] != 0]
-        sums = sum(bool(np.isclose(c.iloc[-1], c.iloc[:-1].sum(), rtol=1e-4, atol=0)) for c in numeric)
+        sums = 0
+        for _, column in self._columns:
+            if column.dtype != float:
+                ending = column.iloc[-3:].astype("str")
+                for label in ending[ending.str.fullmatch(_TOTAL, case=False)]:
+                    if column.isin([label]).sum() <= max(1, self.rows / 10):  # more would be a category
+                        raise InputError(f"A row at the end of {self.source} is marked {label!r}. Remove such rows.")
+                if not numbers.is_number(str(column.iloc[-1])):
+                    continue
+                mark = "." if column.dtype == object else self._decimal or "."
+                column = numbers.parse(column.astype("str"), mark)
+            above = column.iloc[:-1]
+            sums += bool(np.isclose(column.iloc[-1], above.sum(), rtol=1e-4, atol=0) and np.count_nonzero(above) > 3)
         if self.rows > 5 and sums >= 2:
             raise InputError(f"The last row of {self.source} holds the sums of the rows above it. Remove it.")
 
@@ -125,10 +132,12 @@ class Table:
         with_point, with_comma = numbers.parse(cells, "."), numbers.parse(cells, ",")
         if with_point.count() != with_comma.count():
             return with_point if with_point.count() > with_comma.count() else with_comma
-        unclear = cells[with_point.notna() & (with_point != with_comma) & cells.str.contains(",")]
+        unclear = cells[
+            with_point.notna() & (with_point != with_comma) & cells.str.contains(f"[{self._doubtful_marks}]")
+        ]
         if len(unclear):
             raise InputError(
-                f"In column {name!r}, the comma in {unclear.iloc[0]!r} (data row {unclear.index[0] + 1}) could mark "
+                f"In column {name!r}, the mark in {unclear.iloc[0]!r} (data row {unclear.index[0] + 1}) could mark "
                 "thousands or decimals. Say which is the decimal mark, '.' or ','."
             )
         return with_point

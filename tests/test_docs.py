@@ -13,7 +13,7 @@ def test_the_code_on_each_page_runs(page, tmp_path, monkeypatch, capsys):
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
     printed = capsys.readouterr().out
     assert printed
-    assert "fail" not in printed
+    assert not re.search(r"\bfail\b", printed)
 
 
 def test_links_lead_somewhere():

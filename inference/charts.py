@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.fold import choose_charts
-from retrodict.inference.native.target import Target, log_densities
+from retrodict.inference.native.target import Flare, Target, log_densities, log_width
 from retrodict.models.inputs import Array
 
 # Chains start this many times wider than the charts, so that agreement between them means something.
@@ -45,10 +45,12 @@ def shares(atlas: Atlas, points: Array) -> Array:
     return softmax((np.log(atlas.weights) - atlas.log_volumes)[:, None] - squares / 2, axis=0)
 
 
-def fold(atlas: Atlas, points: Array) -> Array:
+def fold(flare: Flare, atlas: Atlas, points: Array) -> Array:
     """Each point in the coordinates of its likeliest chart."""
     charts = shares(atlas, points).argmax(axis=0)
-    return np.array([in_chart(atlas, chart, point) for chart, point in zip(charts, points, strict=True)])
+    centres = atlas.centres[charts]
+    offsets = (points - centres) / _stretches(flare, centres, points)
+    return np.array([atlas.inverses[chart] @ offset for chart, offset in zip(charts, offsets, strict=True)])
 
 
 def unfold(target: Target, atlas: Atlas, folded: Array, rng: np.random.Generator) -> Array:
@@ -56,7 +58,7 @@ def unfold(target: Target, atlas: Atlas, folded: Array, rng: np.random.Generator
     charts = np.zeros(len(folded), dtype=np.int64)
     if len(atlas.weights) > 1:
         choose_charts(target, atlas, np.array(folded, order="C"), rng.random(len(folded)), charts)
-    return _through(atlas, charts, folded)
+    return _through(target.flare, atlas, charts, folded)
 
 
 def dispersed_starts(target: Target, atlas: Atlas, count: int, rng: np.random.Generator) -> Array:
@@ -65,7 +67,7 @@ def dispersed_starts(target: Target, atlas: Atlas, count: int, rng: np.random.Ge
     starts = atlas.centres[charts]
     pending = np.ones(count, dtype=bool)
     for spread in DISPERSION * 0.8 ** np.arange(30):
-        tried = _through(atlas, charts, rng.normal(0, spread, starts.shape))
+        tried = _through(target.flare, atlas, charts, rng.normal(0, spread, starts.shape))
         found = pending & np.isfinite(log_densities(target, tried))
         starts[found] = tried[found]
         pending &= ~found
@@ -74,9 +76,16 @@ def dispersed_starts(target: Target, atlas: Atlas, count: int, rng: np.random.Ge
     return starts
 
 
-def _through(atlas: Atlas, charts: NDArray[np.int64], folded: Array) -> Array:
-    points = np.empty_like(folded)
+def _through(flare: Flare, atlas: Atlas, charts: NDArray[np.int64], folded: Array) -> Array:
+    centres, offsets = atlas.centres[charts], np.empty_like(folded)
     for chart in np.unique(charts):
         rows = charts == chart
-        points[rows] = atlas.centres[chart] + folded[rows] @ atlas.factors[chart].T
-    return points
+        offsets[rows] = folded[rows] @ atlas.factors[chart].T
+    return centres + offsets * _stretches(flare, centres, centres + offsets)
+
+
+def _stretches(flare: Flare, centres: Array, points: Array) -> Array | float:
+    if flare.driver < 0:
+        return 1.0
+    growth = log_width(flare, points[:, flare.driver])[0] - log_width(flare, centres[:, flare.driver])[0]
+    return np.exp(np.outer(growth, flare.followers))

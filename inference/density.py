@@ -14,9 +14,10 @@ from pytensor.graph.basic import Constant
 from retrodict.inference.compiler.kernel import BoundKernel, Shape
 from retrodict.inference.compiler.program import program_for
 from retrodict.inference.compiler.structure import structure_of
-from retrodict.inference.native.target import Target
+from retrodict.inference.native.target import NO_FLARE, Flare, Target
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
+from retrodict.models.problem import Funnel
 
 MAX_UNKNOWNS = 2000
 # Draws are processed in chunks, so that no intermediate array is much larger than this.
@@ -65,6 +66,21 @@ class Density:
         kernel = self._gradient_kernel if gradient else None
         steps = np.full(self.size, 1e-6)
         return Target(*self._value_kernel.addresses, *(kernel.addresses if kernel else (0, 0)), steps)
+
+    def flare(self, funnel: Funnel | None) -> Flare:
+        if funnel is None:
+            return NO_FLARE
+        if funnel.scale not in self.free_names:
+            raise unknown_name("scale of the funnel", funnel.scale, self.free_names)
+        driver = int(np.flatnonzero(self.coordinate_names == funnel.scale)[0])
+        return Flare(
+            driver, float(np.log(funnel.floor)), 0.0, np.isin(self.coordinate_names, funnel.followers).astype(float)
+        )
+
+    @property
+    def coordinate_names(self) -> np.ndarray:
+        """The variable that each unconstrained coordinate belongs to."""
+        return np.repeat(self.free_names, [prod(shape) for shape in self.shapes])
 
     @property
     def chunk_size(self) -> int:

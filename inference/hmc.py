@@ -86,7 +86,7 @@ def sample_hmc(task: Task) -> Run:
         nonlocal states, evaluations
         affordable = 2 * effort.evaluations / (CHAINS * (effort.draws + 2 * effort.tune) * len(atlas.weights))
         max_leaps = max(2, int(min(duration / step + 0.5, affordable, _MAX_LEAPS)))
-        starts, stats = fold(atlas, states), np.empty((CHAINS, 3, count))
+        starts, stats = fold(task.target.flare, atlas, states), np.empty((CHAINS, 3, count))
 
         def run(chain: int) -> Array:
             draws, rng = np.empty((count, size)), generators[chain]

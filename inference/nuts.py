@@ -13,7 +13,7 @@ from retrodict.inference.charts import dispersed_starts, fold, unfold
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.cache import c_callback, source_key
 from retrodict.inference.native.fold import folded, workspace
-from retrodict.inference.native.target import Target, log_densities, pointer
+from retrodict.inference.native.target import Flare, Target, log_densities, pointer
 from retrodict.inference.run import CHAINS, Run, Task
 from retrodict.inference.search import NoStartError
 
@@ -56,7 +56,7 @@ def sample_nuts(task: Task) -> Run:
     if diverging.any():
         at_wall[diverging] = [f"code: {_ZERO_DENSITY}" in text for text in kept("divergence_message")[diverging]]
     sample_stats |= {"diverging": diverging & ~at_wall, "hit_wall": at_wall}
-    if len(task.atlas.weights) == 1:
+    if len(task.atlas.weights) == 1 and task.target.flare.driver < 0:
         sample_stats["lp"] = kept("logp") - task.atlas.log_volumes[0]
     else:
         sample_stats["lp"] = np.stack(task.workers.map(lambda chain: log_densities(task.target, chain), points))
@@ -101,13 +101,15 @@ def _run_nutpie(task: Task) -> Any:
 
 def _as_nutpie_model(target: Target, atlas: Atlas) -> Any:
     charts, size = atlas.centres.shape
-    arrays = [target.steps, *atlas[:5]]
-    table = np.array([*target[:4], charts, atlas.diagonal, *(a.ctypes.data for a in arrays)], dtype=np.int64)
+    flare = target.flare
+    arrays = [target.steps, *atlas[:5], flare.followers]
+    numbers = [flare.driver, flare.followers.size, np.float64(flare.knee).view(np.int64)]
+    table = np.array([*target[:4], charts, atlas.diagonal, *(a.ctypes.data for a in arrays), *numbers], dtype=np.int64)
 
     def start(seed: int) -> np.ndarray:
         if table[0] == _CLOSED:
             return np.zeros(size)
-        return fold(atlas, dispersed_starts(target, atlas, 1, np.random.default_rng(seed)))[0]
+        return fold(target.flare, atlas, dispersed_starts(target, atlas, 1, np.random.default_rng(seed)))[0]
 
     density_callback, copy_callback = _callbacks()
     return CompiledPyMCModel(
@@ -139,11 +141,13 @@ def _callbacks() -> tuple[Any, Any]:
 
 
 def _density(size: int, z: Any, gradient: Any, value: Any, user_data: Any) -> int:
-    table = numba.carray(user_data, 12, np.int64)
+    table = numba.carray(user_data, 16, np.int64)
     if table[0] == _CLOSED:
         return _GIVE_UP
     charts = table[4]
-    target = Target(table[0], table[1], table[2], table[3], numba.carray(pointer(table[6]), size, np.float64))
+    knee = numba.carray(user_data, 16, np.float64)[15]
+    flare = Flare(table[13], knee, 0.0, numba.carray(pointer(table[12]), table[14], np.float64))
+    target = Target(table[0], table[1], table[2], table[3], numba.carray(pointer(table[6]), size, np.float64), flare)
     atlas = Atlas(
         numba.carray(pointer(table[7]), charts, np.float64),
         numba.carray(pointer(table[8]), (charts, size), np.float64),

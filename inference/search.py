@@ -16,8 +16,8 @@ from retrodict.inference.workers import Workers
 from retrodict.models.inputs import Array
 
 MAX_MODES = 48
-# A mode with less than this share of the estimated mass is left to the cross-check's jumps.
-_SAMPLED_SHARE = 1e-5
+# The lightest modes are left to the cross-check's jumps, as long as they hold less than this share together.
+_UNSAMPLED_SHARE = 5e-4
 # Finding a mode with more than this share shows that the search was not yet complete.
 NOTABLE_SHARE = 1e-3
 _PEAKS_PER_ROUND = 100
@@ -115,9 +115,11 @@ class _Explorer:
         low, centre, high = np.quantile(draw_prior(500, rng), [0.16, 0.5, 0.84], axis=0)
         self.scale = np.where(high > low, (high - low) / 2, 1.0)
         self.prior_chart = single_chart(centre, np.diag(self.scale))
-        self.target = target._replace(steps=1e-7 * self.scale)
+        # A funnel is highest in its neck. Tilted by its width, it is highest where its mass is.
+        flare = target.flare._replace(tilt=float(target.flare.followers.sum()))
+        self.target = target._replace(steps=1e-7 * self.scale, flare=flare)
         self.draw_prior, self.reach, self.rng, self.workers = draw_prior, reach, rng, workers
-        self.least_log_mass = self._rough_log_mass() - 10
+        self.least_log_mass = self._rough_log_mass(target) - 10
         self.peaks: list[Peak] = []
         self.summits: list[float] = []
         self.mirrored: set[int] = set()
@@ -226,13 +228,13 @@ class _Explorer:
             near[unsure] = log_densities(self.target, (ends[unsure] + peak.centre) / 2) > values[unsure] - 1
         return near
 
-    def _rough_log_mass(self) -> float:
+    def _rough_log_mass(self, target: Target) -> float:
         """The whole posterior's mass by importance sampling, which can fall far short but hardly ever overshoots.
 
         A peak far lighter than this is the neck of a funnel, however high it stands.
         """
         z = self.rng.standard_normal((200, len(self.scale)))
-        heights = log_densities(self.target, self.prior_chart.centres + z * self.scale)
+        heights = log_densities(target, self.prior_chart.centres + z * self.scale)
         return float(logsumexp(heights + (z**2).sum(axis=1) / 2, b=1 / len(z)) + self.prior_chart.log_volumes[0])
 
 
@@ -241,7 +243,7 @@ def _weights(peaks: list[Peak]) -> Array:
 
 
 def _sampled_count(peaks: list[Peak]) -> int:
-    return min(MAX_MODES, int((_weights(peaks) > _SAMPLED_SHARE).sum()))
+    return min(MAX_MODES, int((np.cumsum(_weights(peaks)[::-1]) > _UNSAMPLED_SHARE).sum()))
 
 
 def _mirror_images(x: Array) -> Array:

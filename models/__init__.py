@@ -5,6 +5,6 @@ from retrodict.models.forward.noise import Noise
 from retrodict.models.marginal import Marginal
 from retrodict.models.problem import Problem
 from retrodict.models.regression.declaration import linear_regression
-from retrodict.models.wave.declaration import wave_source
+from retrodict.models.wave.source import wave_source
 
 __all__ = ["Marginal", "Noise", "Problem", "forward_model", "linear_regression", "wave_source"]

@@ -51,6 +51,12 @@ def positive_number(name: str, value: ArrayLike) -> float:
     return float(_positive(name, np.array(number(name, value))))
 
 
+def not_negative(name: str, value: ArrayLike) -> float:
+    if (checked := number(name, value)) < 0:
+        raise InputError(f"{name} must not be negative, not {checked:g}.")
+    return checked
+
+
 def one_or_each(name: str, values: ArrayLike, length: int, each: str) -> Array:
     """One value for all of `length` things, or one for each."""
     array = finite_array(name, values)

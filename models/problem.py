@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pymc as pm
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -38,6 +39,29 @@ class Reduction:
     data_for: Callable[[Mapping[str, Array]], Mapping[str, Array]]
 
 
+@dataclass(frozen=True)
+class Funnel:
+    """The posterior spread of the `followers` is about proportional to hypot(floor, scale).
+
+    `scale` names a positive scalar unknown, such as a noise level. This guides the samplers and cannot bias them.
+    """
+
+    scale: str
+    floor: float
+    followers: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A problem's own check, which warns if `value` exceeds `limit`. `advice` is then added to `finding`."""
+
+    name: str
+    value: float
+    limit: float
+    finding: str
+    advice: str
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """What `retrodict.fit` solves. Only `model` is required.
@@ -55,6 +79,10 @@ class Problem:
         records: Makes further groups for a trusted result's `idata`, by name.
         faults: Lists the parameter values at which the user's own code has raised, and forgets them.
         slow: Each evaluation runs the user's Python code, so searches and cross-checks spend fewer.
+        funnel: Says which unknowns widen with a fitted scale.
+        nuisance: Variables that are not the answer, so that nobody is warned if the prior decides them.
+        modes: Numbers each draw by the mode that it lies in, where the problem knows better than the search.
+        cautions: Makes the problem's own checks from trusted draws.
     """
 
     model: pm.Model
@@ -69,6 +97,10 @@ class Problem:
     records: Callable[[], Mapping[str, xr.Dataset]] | None = None
     faults: Callable[[], Sequence[str]] | None = None
     slow: bool = False
+    funnel: Funnel | None = None
+    nuisance: Sequence[str] = ()
+    modes: Callable[[Draws], np.ndarray] | None = None
+    cautions: Callable[[Draws], Sequence[Caution]] | None = None
 
 
 def as_problem(problem: Problem | pm.Model) -> Problem:

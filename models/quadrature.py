@@ -1,8 +1,9 @@
 """Midpoint quadrature on a box that keeps only the cells that can hold mass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,23 @@ from retrodict.models.marginal import Marginal
 from retrodict.models.problem import NoExactPosteriorError
 
 _MAX_CELLS = 1_500_000
-_MAX_HALVINGS = 45
-# Cells are dropped when their chi-square must exceed the best one by this much.
-_NEGLIGIBLE_CHI_SQUARE = 40.0
+_MAX_HALVINGS = 60
+# Cells are dropped when their log-density must be this far below the highest.
+_NEGLIGIBLE = 20.0
 # Halving the cells once more must move no marginal cdf by more than this.
 _CDF_TOLERANCE = 2e-3
 _MAX_BINS = 2_000_000
+
+
+class Cells(NamedTuple):
+    """For each cell: the log-density at its centre, a bound on it anywhere inside, and how coarse the cell is.
+
+    `blur` is the sum of squares of how far the predictions can move within the cell, in noise sds.
+    """
+
+    log_density: Array
+    ceiling: Array
+    blur: Array
 
 
 @dataclass(frozen=True)
@@ -32,9 +44,9 @@ class Grid:
     def centres(self) -> Array:
         return self.origin + (self.cells + 0.5) * self.width
 
-    def halved(self) -> "Grid":
-        """Split the cells along their long sides, so that they tend to cubes."""
-        parts = np.where(self.width > self.width.max() / 2, 2, 1)
+    def halved(self, units: Array) -> "Grid":
+        """Split the cells along their long sides, so that in `units` they tend to cubes."""
+        parts = np.where(self.width / units > (self.width / units).max() / 2, 2, 1)
         offsets = np.array(list(product(*map(range, parts))))
         cells = (self.cells * parts)[:, None] + offsets
         return Grid(self.origin, self.width / parts, cells.reshape(-1, len(parts)))
@@ -49,23 +61,22 @@ class Grid:
         return marginals
 
 
-def integrate(evaluate: Callable[[Array], Sequence[Array]], bounds: Array, steepness: float) -> tuple[Grid, Array]:
+def integrate(evaluate: Callable[[Array, Array], Cells], bounds: Array, units: Array) -> tuple[Grid, Array]:
     """Cells that cover a posterior on the box `bounds` (dim, 2), and their weights.
 
-    `evaluate` gives, for points (count, dim), the log-density and the misfit (the root of chi-square).
-    The misfit changes by at most `steepness` per unit of distance, so no narrow peak can hide in a dropped cell.
+    `evaluate` takes the cells' centres (count, dim) and half their width. A cell is dropped only for its ceiling,
+    so no narrow peak can hide in it.
     """
     grid = Grid(bounds[:, 0], np.ptp(bounds, axis=1), np.zeros((1, len(bounds)), dtype=np.int64))
     previous: list[Marginal] | None = None
     for _ in range(_MAX_HALVINGS):
         if len(grid.cells) * 2 ** len(bounds) > _MAX_CELLS:
             break
-        grid = grid.halved()
-        log_density, misfit = evaluate(grid.centres)
-        slack = steepness * np.linalg.norm(grid.width) / 2
-        keep = misfit - slack <= np.sqrt(misfit.min() ** 2 + _NEGLIGIBLE_CHI_SQUARE)
+        grid = grid.halved(units)
+        log_density, ceiling, blur = evaluate(grid.centres, grid.width / 2)
+        keep = ceiling >= log_density.max() - _NEGLIGIBLE
         grid = Grid(grid.origin, grid.width, grid.cells[keep])
-        if slack > 4 or len(grid.cells) < 500:
+        if blur[log_density.argmax()] > 16 or len(grid.cells) < 500:
             continue
         weights = np.exp(log_density[keep] - log_density[keep].max())
         marginals = grid.marginals(weights)

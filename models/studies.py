@@ -10,7 +10,7 @@ from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
 from retrodict.models.regression.declaration import linear_regression
 from retrodict.models.wave import physics
-from retrodict.models.wave.declaration import wave_source
+from retrodict.models.wave.source import wave_source
 
 DIABETES_PRIOR_SD = 2.0
 
@@ -24,7 +24,7 @@ def wave_study(data_seed: int = 7) -> Problem:
     rng = np.random.default_rng(data_seed)
     return wave_source(
         sensors,
-        amplitudes=rng.normal(physics.peak(distance, truth["amplitude"], damping), amplitude_sd),
+        amplitudes=rng.normal(truth["amplitude"] * physics.gain(distance, "hyperbolic", damping, 0), amplitude_sd),
         arrival_times=rng.normal(physics.travel_time(distance, speed), time_sd),
         amplitude_sd=amplitude_sd,
         time_sd=time_sd,

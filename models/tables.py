@@ -1,12 +1,13 @@
 """The kinds of table that a problem can add to its result. Reports draw one panel for each kind.
 
 A table is an xarray Dataset, so that it is saved with the draws. Its attributes name its kind.
-An interval table with the attribute `is_headline` is printed on the terminal too.
+An interval or text table with the attribute `is_headline` is printed on the terminal too.
 """
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -31,11 +32,12 @@ def marginal_intervals(marginals: Sequence[Marginal]) -> Interval:
 
 
 def interval_table(
-    title: str, note: str, rows: Sequence[str], methods: Mapping[str, Interval], one_axis: bool = False
+    title: str, note: str, rows: Sequence[str], methods: Mapping[str, Interval], one_axis: int = 0
 ) -> Table:
     """The same quantities by several methods, each giving (estimate, lower, upper) for every row.
 
-    With `one_axis` the rows are drawn on a common scale, unless that would shrink some of them to a dot.
+    With `one_axis` 1 the rows are drawn on a common scale, unless that would shrink some of them to a dot.
+    With 2 they always are.
     """
     values = np.array(list(methods.values()), dtype=float)
     columns = {name: (("route", "row"), values[:, i]) for i, name in enumerate(["estimate", "lower", "upper"])}
@@ -86,6 +88,13 @@ def value_table(
     return xr.Dataset({"value": (("row", "column"), values)}, coords, attrs)
 
 
+def text_table(title: str, note: str, cells: pd.DataFrame, is_headline: bool = False) -> Table:
+    """Cells that are shown as they are. The first column labels the rows."""
+    text = cells.astype(object).fillna("").to_numpy().astype(str)
+    attrs = {"kind": "text", "title": title, "note": note, "is_headline": int(is_headline)}
+    return xr.Dataset({"cell": (("row", "column"), text)}, {"column": list(cells.columns)}, attrs)
+
+
 def point_table(title: str, note: str, axis_labels: tuple[str, str], x: Array, y: Array, slope: float) -> Table:
     """Points, with the line through the origin on which they would ideally lie."""
     attrs = {"kind": "points", "title": title, "note": note, "x_label": axis_labels[0], "y_label": axis_labels[1]}
@@ -101,6 +110,32 @@ def line_table(
     return xr.Dataset({"y": (("line", "x"), values)}, {"line": list(lines), "x": list(x)}, attrs)
 
 
+def series_table(
+    title: str,
+    note: str,
+    axis_labels: tuple[str, str],
+    x: Array,
+    lines: Mapping[str, Array | Interval],
+    *,
+    observed: tuple[Array, Array, Array | float] | None = None,
+    shaded: tuple[str, np.ndarray] | None = None,
+    log_y: bool = False,
+) -> Table:
+    """Lines, each a plain array or (estimate, lower, upper). `observed` is (x, y, sd), and `shaded` (label, where)."""
+    none = np.full(len(x), np.nan)
+    columns = {
+        "y": (
+            ("line", "part", "x"),
+            np.array([y if isinstance(y, tuple) else (y, none, none) for y in lines.values()]),
+        ),
+        "observed": (("part", "point"), np.array(np.broadcast_arrays(*observed)) if observed else np.zeros((3, 0))),
+        "shaded": ("x", shaded[1] if shaded else np.zeros(len(x), dtype=bool)),
+    }
+    attrs = {"kind": "series", "title": title, "note": note, "x_label": axis_labels[0], "y_label": axis_labels[1]}
+    looks = {"shade_label": shaded[0] if shaded else "", "log_y": int(log_y)}
+    return xr.Dataset(columns, {"x": x, "line": list(lines)}, attrs | looks)
+
+
 def trace_table(
     title: str, note: str, rows: Sequence[str], chain: Array, burn_in: int, truth: ArrayLike | None = None
 ) -> Table:
@@ -109,6 +144,44 @@ def trace_table(
     attrs = {"kind": "traces", "title": title, "note": note, "burn_in": burn_in}
     table = xr.Dataset({"value": (("step", "row"), chain[steps])}, {"step": steps, "row": list(rows)}, attrs)
     return table if truth is None else table.assign(truth=("row", np.asarray(truth)))
+
+
+def map_table(
+    title: str,
+    note: str,
+    axis_labels: tuple[str, str],
+    *,
+    marks: Mapping[str, Array],
+    names: Sequence[str] = (),
+    cloud: Array | None = None,
+    outlines: Sequence[Array] = (),
+    field: xr.DataArray | None = None,
+    aspect: float = 1.0,
+) -> Table:
+    """Places in a plane. Arrays have a row for each point, of which the first two columns are drawn.
+
+    `marks` are layers of points, by their name in the legend, and `names` label the first of those points.
+    `field`, over ("y", "x"), is drawn in colour under its own name. Its NaNs are grey, and its attributes may set
+    `colours` to "signed" or "log", and `limits`.
+    """
+    gap = np.full((1, 2), np.nan)
+    points = np.vstack([np.zeros((0, 2)), *(layer[:, :2] for layer in marks.values())])
+    columns = {
+        "mark": (("point", "axis"), points),
+        "layer": ("point", np.repeat(list(marks), list(map(len, marks.values()))).astype(str)),
+        "label": ("point", np.array([*names, *[""] * (len(points) - len(names))], dtype=str)),
+        "cloud": (("dot", "axis"), gap if cloud is None else cloud[:, :2]),
+        "outline": (("vertex", "axis"), np.vstack([gap, *(part for line in outlines for part in (line, gap))])),
+    }
+    attrs = {"kind": "map", "title": title, "note": note, "x_label": axis_labels[0], "y_label": axis_labels[1]}
+    table = xr.Dataset(columns, attrs=attrs | {"aspect": aspect})
+    return table if field is None else table.assign(field=field.astype("float32").assign_attrs(label=field.name))
+
+
+def gallery_table(title: str, note: str, captions: Sequence[str], clouds: Array, axis_labels: Sequence[str]) -> Table:
+    """A small picture for each of many posteriors. `clouds` is (len(captions), draws, 1 to 3 axes)."""
+    columns = {"caption": ("item", np.array(captions, dtype=str)), "cloud": (("item", "dot", "axis"), clouds)}
+    return xr.Dataset(columns, {"axis": list(axis_labels)}, {"kind": "gallery", "title": title, "note": note})
 
 
 def evenly_spaced[T: np.ndarray](rows: T, at_most: int) -> T:

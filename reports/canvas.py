@@ -59,7 +59,11 @@ def picture(figure: Figure, caption: str) -> Picture:
     """Dense artists should be marked `rasterized`, to keep the file small."""
     svg = BytesIO()
     figure.savefig(svg, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
-    return Picture(f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}", caption)
+    return svg_picture(svg.getvalue(), caption)
+
+
+def svg_picture(svg: bytes, caption: str) -> Picture:
+    return Picture(f"data:image/svg+xml;base64,{b64encode(svg).decode()}", caption)
 
 
 def short(label: object, length: int = 26) -> str:

@@ -14,13 +14,25 @@ from retrodict.models.tables import Table
 from retrodict.reports import draws
 from retrodict.reports.canvas import house_style
 from retrodict.reports.numbers import plain, summary_text
-from retrodict.reports.panels import Panel, panel_for
+from retrodict.reports.panels import Panel, headline_panels, panel_for
 from retrodict.reports.ranks import rank_pictures
 from retrodict.validation.calibration import CheckedCalibration
 from retrodict.validation.check import reasons
+from retrodict.validation.dossier import Dossier
 from retrodict.validation.result import CheckedResult
 
+type Shown = CheckedResult | CheckedCalibration | Dossier
+
 _NOTEBOOK_ROWS = 30
+# On pass, warn and fail.
+_HEADLINES = {
+    "catalogue": (
+        "every location can be trusted.",
+        "there are locations, with something to look at first.",
+        "no event could be located.",
+    ),
+    "design": ("these sites add the most.", "sites were chosen, with something to look at first.", "no design."),
+}
 
 
 def fit_page(result: CheckedResult) -> str:
@@ -43,10 +55,30 @@ def calibration_page(calibration: CheckedCalibration) -> str:
     return _render("calibration.html", result=calibration, coverage=coverage_panel(calibration), pictures=pictures)
 
 
-def notebook_card(result: CheckedResult | CheckedCalibration) -> str:
+def dossier_page(dossier: Dossier) -> str:
+    with house_style(), np.errstate(all="ignore"):
+        panels = [panel_for(table) for table in dossier.tables]
+    headlines = dict(zip(("pass", "warn", "fail"), _HEADLINES[dossier.kind], strict=True))
+    return _render("dossier.html", result=dossier, panels=panels, headlines=headlines)
+
+
+def page_of(result: Shown) -> str:
+    if isinstance(result, Dossier):
+        return dossier_page(result)
+    return fit_page(result) if isinstance(result, CheckedResult) else calibration_page(result)
+
+
+def main_panels(result: Shown) -> list[Panel]:
+    """The tables that sum a result up. A failed fit has none."""
+    if isinstance(result, CheckedCalibration):
+        return [coverage_panel(result)]
+    estimates = estimates_panel(result) if isinstance(result, CheckedResult) else None
+    return [*filter(None, [estimates]), *headline_panels(result.tables)]
+
+
+def notebook_card(result: Shown) -> str:
     """A fragment with inline styles, so that it leaves the notebook's own alone."""
-    panel = estimates_panel(result) if isinstance(result, CheckedResult) else coverage_panel(result)
-    return _render("card.html", result=result, panel=panel, most_rows=_NOTEBOOK_ROWS)
+    return _render("card.html", result=result, panel=next(iter(main_panels(result)), None), most_rows=_NOTEBOOK_ROWS)
 
 
 def tables_page(kind: str, heading: str, introduction: str, tables: Sequence[Table]) -> str:

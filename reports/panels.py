@@ -9,7 +9,10 @@ from matplotlib.ticker import LogLocator
 
 from retrodict.models.tables import Table
 from retrodict.reports.canvas import BLUE, GREY, INK, RED, SERIES, Picture, new_figure, picture, short
+from retrodict.reports.maps import map_figure
 from retrodict.reports.numbers import plain, to_width
+from retrodict.reports.series import series_figure
+from retrodict.reports.thumbnails import thumbnail
 
 _MOST_ROWS_DRAWN = 30
 _MARKERS = "osD^v<>p"
@@ -17,13 +20,14 @@ _MARKERS = "osD^v<>p"
 
 @dataclass(frozen=True)
 class Panel:
-    """The first cell of each of `rows` is its label."""
+    """The first cell of each of `rows` is its label. `style` is a class of the page's style sheet."""
 
     title: str
     note: str
     pictures: Sequence[Picture] = ()
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = field(default_factory=list)
+    style: str = ""
 
 
 def panel_for(table: Table) -> Panel:
@@ -36,7 +40,7 @@ def _intervals(table: Table) -> Panel:
 
 def interval_text(table: Table) -> Panel:
     estimate, lower, upper = (table[name].to_numpy() for name in ("estimate", "lower", "upper"))
-    widths = (upper - lower).min(axis=0)
+    widths = np.where(upper > lower, upper - lower, np.abs(estimate)).min(axis=0)
     rows = [
         [str(label), *("{} [{}, {}]".format(*(to_width(v, widths[row]) for v in cell)) for cell in cells)]
         for row, (label, cells) in enumerate(
@@ -51,7 +55,7 @@ def _forest(table: Table) -> Picture:
     estimate, lower, upper = values = np.array([table[name] for name in ("estimate", "lower", "upper")])
     methods, rows = estimate.shape
     start, span = lower.min(axis=0), upper.max(axis=0) - lower.min(axis=0)
-    shares_axis = table.one_axis and span.min() > 0.02 * (upper.max() - lower.min())
+    shares_axis = table.one_axis > 1 or (table.one_axis and span.min() > 0.02 * (upper.max() - lower.min()))
     shares_zero = shares_axis or (table.one_axis and bool((np.abs(values) < 8 * span).all()))
     if not shares_axis:
         estimate, lower, upper = (values - (0 if shares_zero else start)) / np.where(span > 0, span, 1)
@@ -78,7 +82,7 @@ def _forest(table: Table) -> Picture:
     figure.legend(
         loc="outside upper center", ncols=methods if methods <= 4 and max(map(len, table["route"].values)) < 10 else 3
     )
-    return picture(figure, "Estimates and 95% intervals" + ("" if shares_axis else ", each row on its own scale"))
+    return picture(figure, "Estimates and intervals" + ("" if shares_axis else ", each row on its own scale"))
 
 
 def _curves(table: Table) -> Panel:
@@ -151,6 +155,34 @@ def _traces(table: Table) -> Panel:
     return Panel(table.title, table.note, pictures)
 
 
+def _map(table: Table) -> Panel:
+    return Panel(table.title, table.note, [_labelled(map_figure(table), table)])
+
+
+def _series(table: Table) -> Panel:
+    return Panel(table.title, table.note, [_labelled(series_figure(table), table)])
+
+
+def _gallery(table: Table) -> Panel:
+    axes = list(map(str, table["axis"].values))
+    pictures = [
+        thumbnail(str(name), cloud, axes)
+        for name, cloud in zip(table["caption"].values, table["cloud"].values, strict=True)
+    ]
+    return Panel(table.title, table.note, pictures, style="gallery wider" if len(axes) > 2 else "gallery")
+
+
+def _text(table: Table) -> Panel:
+    header = list(map(str, table["column"].values))
+    return Panel(table.title, table.note, header=header, rows=table["cell"].values.tolist(), style="sheet")
+
+
+def headline_panels(tables: Sequence[Table]) -> list[Panel]:
+    """What is worth printing on a terminal, without its figures."""
+    wanted = [table for table in tables if table.attrs.get("is_headline")]
+    return [(_text if table.attrs["kind"] == "text" else interval_text)(table) for table in wanted]
+
+
 _PANELS: dict[str, Callable[[Table], Panel]] = {
     "intervals": _intervals,
     "curves": _curves,
@@ -158,4 +190,8 @@ _PANELS: dict[str, Callable[[Table], Panel]] = {
     "lines": _lines,
     "values": _values,
     "traces": _traces,
+    "map": _map,
+    "series": _series,
+    "gallery": _gallery,
+    "text": _text,
 }

@@ -12,54 +12,36 @@ redirect_if_home_is_read_only()
 
 if TYPE_CHECKING:
     from retrodict.api import calibrate, derive_prior, estimate_seconds, fit
+    from retrodict.designing import design
     from retrodict.estimator import BayesianRegressor
     from retrodict.inference.chain import Chain, metropolis
     from retrodict.inference.proposals import CorrelatedWalk, Independence, MultiplicativeWalk, RandomWalk
     from retrodict.inference.step_method import MetropolisStep
+    from retrodict.location import locate
     from retrodict.models.errors import FailedFitError, InputError
     from retrodict.models.problem import Problem
     from retrodict.regression import compare, regress
-    from retrodict.results import Calibration, RegressionResult, Result, load
+    from retrodict.results import Calibration, Catalogue, Design, RegressionResult, Result, load
     from retrodict.tabular.files import FileFormat
     from retrodict.validation.check import Check
 
-__all__ = [
-    "BayesianRegressor",
-    "Calibration",
-    "Chain",
-    "Check",
-    "CorrelatedWalk",
-    "FailedFitError",
-    "FileFormat",
-    "Independence",
-    "InputError",
-    "MetropolisStep",
-    "MultiplicativeWalk",
-    "Problem",
-    "RandomWalk",
-    "RegressionResult",
-    "Result",
-    "calibrate",
-    "compare",
-    "derive_prior",
-    "estimate_seconds",
-    "fit",
-    "load",
-    "metropolis",
-    "regress",
-]
-
-_HOMES = (
-    "models.errors",
-    "results",
-    "api",
-    "regression",
-    "validation.check",
-    "inference.chain",
-    "inference.proposals",
-    "inference.step_method",
-    "estimator",
-)
+_NAMES = {
+    "api": ["calibrate", "derive_prior", "estimate_seconds", "fit"],
+    "designing": ["design"],
+    "estimator": ["BayesianRegressor"],
+    "inference.chain": ["Chain", "metropolis"],
+    "inference.proposals": ["CorrelatedWalk", "Independence", "MultiplicativeWalk", "RandomWalk"],
+    "inference.step_method": ["MetropolisStep"],
+    "location": ["locate"],
+    "models.errors": ["FailedFitError", "InputError"],
+    "models.problem": ["Problem"],
+    "regression": ["compare", "regress"],
+    "results": ["Calibration", "Catalogue", "Design", "RegressionResult", "Result", "load"],
+    "tabular.files": ["FileFormat"],
+    "validation.check": ["Check"],
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
@@ -67,9 +49,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name == "models":
         return import_module("retrodict.models")
-    for home in _HOMES if name in __all__ else ():
-        if found := getattr(import_module(f"retrodict.{home}"), name, None):
-            return found
+    if name in _HOMES:
+        return getattr(import_module(f"retrodict.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'retrodict' has no attribute {name!r}")
 
 

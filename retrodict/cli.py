@@ -2,7 +2,7 @@
 
 import typer
 
-from retrodict.commands import general, regression
+from retrodict.commands import design, general, location, regression
 
 app = typer.Typer(
     help="Bayesian inversion that checks its own answers.\n\nExit status: 0 answered, 2 bad input, 3 checks failed.",
@@ -17,6 +17,8 @@ for command in (
     regression.regress,
     regression.predict,
     regression.compare,
+    location.locate,
+    design.design,
     general.fit,
     general.calibrate,
     general.report,

@@ -34,7 +34,7 @@ WAVE_DRAWS = 10_000
 
 def run_demo(folder: Path, seed: int) -> dict[str, Result]:
     for study in ("wave", "diabetes"):
-        storage.require_room(folder / study, storage.FIT_FILE)
+        storage.require_room(folder / study, "fit")
     results = {"wave": wave_result(seed), "diabetes": diabetes_result(seed)}
     for study, result in results.items():
         result.save(folder / study)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from retrodict import storage
 from retrodict.analysis import study
@@ -14,24 +15,22 @@ from retrodict.reports.text import as_text
 from retrodict.tabular.files import FileFormat
 from retrodict.tabular.table import TableSource, read_table
 from retrodict.validation.calibration import CheckedCalibration
+from retrodict.validation.dossier import Dossier
 from retrodict.validation.result import CheckedResult
 
 
 class _Presentable:
-    def _page(self: Any) -> str:
-        return pages.fit_page(self) if isinstance(self, CheckedResult) else pages.calibration_page(self)
-
     def report(self: Any, path: str | PathLike[str] = storage.REPORT_FILE) -> Path:
         """Write the report as one self-contained HTML file."""
         file = Path(path).expanduser()
         if file.is_dir():
             raise InputError(f"{file} is a folder. Name a file, such as {file / storage.REPORT_FILE}.")
-        storage.write_files(file.parent, {file.name: self._page().encode()})
+        storage.write_files(file.parent, {file.name: pages.page_of(self).encode()})
         return file
 
     def save(self: Any, folder: str | PathLike[str]) -> Path:
         """Write the report, `summary.json` and the netCDF file that `retrodict.load` opens."""
-        storage.save(self, Path(folder).expanduser(), self._page())
+        storage.save(self, Path(folder).expanduser(), pages.page_of(self))
         return Path(folder).expanduser()
 
     def _repr_html_(self: Any) -> str:
@@ -49,6 +48,40 @@ class Calibration(_Presentable, CheckedCalibration):
     """A calibration run. See `verdict`, `checks`, `coverage`, `ranks`, `report` and `save`."""
 
 
+class Catalogue(_Presentable, Dossier):
+    """Located events. See `verdict`, `events`, `modes`, `residuals`, `posterior`, `report` and `save`."""
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A row for each event, with the estimates of its heaviest mode. They are empty for a failed event."""
+        return self.sheets["events"]
+
+    @property
+    def modes(self) -> pd.DataFrame:
+        return self.sheets["modes"]
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        return self.sheets["residuals"]
+
+    @property
+    def posterior(self) -> xr.Dataset:
+        return self.arrays["posterior"]
+
+
+class Design(_Presentable, Dossier):
+    """Sites for new sensors. See `chosen`, `ranking`, `report` and `save`."""
+
+    @property
+    def chosen(self) -> pd.DataFrame:
+        return self.sheets["chosen"]
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """Every candidate, by what it would add on its own."""
+        return self.sheets["ranking"]
+
+
 class RegressionResult(Result):
     """A `Result` of `regress`. It can also `predict`, and its `answers` hold the classical intervals and LOO."""
 
@@ -64,9 +97,14 @@ class RegressionResult(Result):
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
 
-def load(folder: str | PathLike[str]) -> Result | Calibration:
+_DOSSIERS: dict[str, type[Dossier]] = {"catalogue": Catalogue, "design": Design}
+
+
+def load(folder: str | PathLike[str]) -> Any:
     """Open what `save` wrote."""
     saved = storage.read(Path(folder).expanduser())
+    if isinstance(saved, Dossier):
+        return _DOSSIERS[saved.kind](**vars(saved))
     if isinstance(saved, CheckedCalibration):
         return Calibration(**vars(saved))
     return (RegressionResult if study.has_formula(saved) else Result)(**vars(saved))

@@ -3,24 +3,28 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 import xarray as xr
 
+from retrodict.encoding import FORMAT, Saveable, decode, encode, kind_of
+from retrodict.inference.journal import discard_journals
 from retrodict.models.errors import InputError
-from retrodict.validation.calibration import CheckedCalibration
-from retrodict.validation.check import Check
-from retrodict.validation.result import CheckedResult
+from retrodict.tabular.numbers import is_number
+from retrodict.validation.dossier import Dossier
 
-FORMAT = 1
-FIT_FILE, CALIBRATION_FILE = "posterior.nc", "calibration.nc"
 REPORT_FILE, SUMMARY_FILE = "report.html", "summary.json"
-
-type Saveable = CheckedResult | CheckedCalibration
+# For each kind of result: its netCDF file, and the CSV files that it may have.
+_FILES = {
+    "fit": ("posterior.nc", ()),
+    "calibration": ("calibration.nc", ()),
+    "catalogue": ("posterior.nc", ("events", "modes", "residuals", "checks")),
+    "design": ("design.nc", ("chosen", "ranking")),
+}
+_NETCDF_FILES = list(dict.fromkeys(file for file, _ in _FILES.values()))
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -36,43 +40,67 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
             (Path(aside) / name).replace(folder / name)
 
 
-def require_room(folder: Path, file: str) -> None:
-    """Refuse a folder that cannot take `file`. Commands call this before the work, not after."""
+def require_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
-    for other in {FIT_FILE, CALIBRATION_FILE} - {file}:
+
+
+def require_room(folder: Path, kind: str) -> None:
+    """Refuse a folder that cannot take this kind of result. Commands call this before the work, not after."""
+    require_writable(folder)
+    file, sheets = _FILES[kind]
+    for other in set(_NETCDF_FILES) - {file}:
         if (folder / other).exists():
             raise InputError(f"{folder} holds a {other}, whose report would be overwritten. Choose another folder.")
+    for name in {f"{sheet}.csv" for sheet in sheets} - _our_sheets(folder):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} is not retrodict's, and would be overwritten. Choose another folder.")
+
+
+def _our_sheets(folder: Path) -> set[str]:
+    """The CSV files that the result in `folder` says it wrote."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed = json.loads((folder / SUMMARY_FILE).read_bytes())["sheets"]
+        return {f"{sheet}.csv" for _, sheets in _FILES.values() for sheet in sheets} & set(listed)
+    return set()
 
 
 def save(result: Saveable, folder: Path, page: str) -> None:
-    checks = [asdict(check) for check in result.checks]
-    summary: dict[str, Any] = {"format": FORMAT, "verdict": result.verdict, "checks": checks}
-    record = summary | {"title": result.title, "provenance": result.provenance}
-    if isinstance(result, CheckedResult):
-        file, tree = FIT_FILE, _fit_tree(result)
-        record |= {"description": result.description, "answers": result.answers}
-        summary["parameters"] = {} if result.verdict == "fail" else result.summary().to_dict("index")
-        if "exact_mean" in result.parameters:
-            exact = result.parameters[["exact_mean", "exact_sd"]].dropna()
-            summary["exact"] = exact.set_axis(["mean", "sd"], axis=1).to_dict("index")
-        summary |= result.answers
-    else:
-        file, tree = CALIBRATION_FILE, _calibration_tree(result)
-        summary |= {"replicates": len(result.ranks), "coverage": result.coverage().to_dict("index")}
-    require_room(folder, file)
-    tree.attrs = {"verdict": result.verdict, "retrodict": json.dumps(record)}
-    summary_text = json.dumps(summary | {"provenance": result.provenance}, indent=2, allow_nan=False)
-    netcdf = bytes(tree.to_netcdf(engine="h5netcdf"))
-    write_files(folder, {file: netcdf, SUMMARY_FILE: f"{summary_text}\n".encode(), REPORT_FILE: page.encode()})
+    require_room(folder, kind_of(result))
+    tree, summary = encode(result)
+    sheets = (
+        {f"{name}.csv": as_csv(sheet) for name, sheet in result.sheets.items()} if isinstance(result, Dossier) else {}
+    )
+    summary |= {"sheets": list(sheets)} if sheets else {}
+    stale = _our_sheets(folder) - set(sheets)
+    files = {
+        _FILES[kind_of(result)][0]: bytes(tree.to_netcdf(engine="h5netcdf")),
+        SUMMARY_FILE: f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode(),
+        REPORT_FILE: page.encode(),
+    }
+    write_files(folder, files | sheets)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+    discard_journals(folder)
+
+
+def as_csv(sheet: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: object) -> object:
+        is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) and not is_number(cell)
+        return f"'{cell}" if is_formula else cell
+
+    texts = {name: column.map(inert) for name, column in sheet.select_dtypes(exclude="number").items()}
+    return sheet.assign(**{str(name): column for name, column in texts.items()}).to_csv(index=False).encode()
 
 
 def read(path: Path) -> Saveable:
     """`path` is a result's folder, or its netCDF file."""
-    file = next((f for f in (path, path / FIT_FILE, path / CALIBRATION_FILE) if f.is_file()), None)
+    file = next((file for file in (path, *(path / name for name in _NETCDF_FILES)) if file.is_file()), None)
     if file is None:
-        raise InputError(f"There is no saved result in {path}: it has no {FIT_FILE} or {CALIBRATION_FILE}.")
+        raise InputError(f"There is no saved result in {path}: it has none of {', '.join(_NETCDF_FILES)}.")
     try:
         tree = xr.load_datatree(file, engine="h5netcdf")
         record = json.loads(tree.attrs["retrodict"])
@@ -80,41 +108,4 @@ def read(path: Path) -> Saveable:
         raise InputError(f"{file} is damaged, or was not saved by retrodict ({error}).") from None
     if record["format"] > FORMAT:
         raise InputError(f"{file} has format {record['format']}, from a newer retrodict. Upgrade to open it.")
-    checks = [Check(**check) for check in record["checks"]]
-    if "rank" in tree.data_vars:
-        saved = tree.to_dataset()
-        ranks = pd.DataFrame(saved["rank"].values, columns=saved["quantity"].values.tolist())
-        failures = saved["failure"].values.tolist()
-        return CheckedCalibration(record["title"], checks, ranks, failures, record["provenance"])
-    groups = {name: node.to_dataset() for name, node in tree.children.items()}
-    parameters = groups.pop("parameters").to_dataframe().rename_axis(None)
-    tables = [groups.pop(f"table_{i}") for i in range(sum(name.startswith("table_") for name in groups))]
-    idata = xr.DataTree.from_dict(groups)
-    return CheckedResult(
-        record["title"],
-        record["description"],
-        checks,
-        idata,
-        parameters,
-        tables,
-        record["provenance"],
-        record["answers"],
-    )
-
-
-def _fit_tree(result: CheckedResult) -> xr.DataTree:
-    groups = {name: node.to_dataset() for name, node in result.idata.children.items()}
-    parameters = result.parameters
-    groups["parameters"] = xr.Dataset(
-        {str(name): ("label", column.tolist()) for name, column in parameters.items()},
-        {"label": list(parameters.index)},
-    )
-    return xr.DataTree.from_dict(groups | {f"table_{i}": table for i, table in enumerate(result.tables)})
-
-
-def _calibration_tree(calibration: CheckedCalibration) -> xr.DataTree:
-    columns = {
-        "rank": (("replicate", "quantity"), calibration.ranks.to_numpy()),
-        "failure": ("replicate", list(calibration.failures)),
-    }
-    return xr.DataTree(xr.Dataset(columns, {"quantity": list(calibration.ranks.columns)}))
+    return decode(tree, record)

@@ -22,7 +22,9 @@ from retrodict.inference.samplers import SAMPLERS
 from retrodict.inference.search import SearchBudget
 from retrodict.models import linear_regression, wave_source
 from retrodict.models.studies import diabetes_study, wave_study
-from retrodict.validation import ladder, preparation
+from retrodict.validation import preparation
+from retrodict.validation.fitting import checked_fit
+from retrodict.validation.options import Options
 
 
 @pytest.mark.parametrize("method", ["nuts", "hmc", "metropolis"])
@@ -65,8 +67,8 @@ def test_the_ladder_ends_at_its_top_or_at_its_budgets(monkeypatch):
     assert retrodict.fit(wave_study(), seed=1).provenance["why_stopped"] == "Every remedy was tried."
     assert [task.effort.target_accept > 0.9 for task in calls] == [False, True, True, True]
     assert "time" in retrodict.fit(wave_study(), seed=1, remedy_seconds=1e-9).provenance["why_stopped"]
-    monkeypatch.setattr(ladder, "EVALUATION_BUDGET", 1000)
-    assert "evaluations" in retrodict.fit(wave_study(), seed=1).provenance["why_stopped"]
+    rationed = Options("nuts", 1, 1000, None, 600, False, remedy_evaluations=1000)
+    assert "evaluations" in checked_fit(wave_study(), rationed).provenance["why_stopped"]
 
 
 def test_the_cross_check_learns_nothing_from_the_draws_it_checks(monkeypatch):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -86,6 +88,58 @@ def test_each_setting_changes_the_model_and_its_reference_alike(change):
     assert not np.allclose(*moments, atol=0.005)
 
 
+PLANE = np.array([[0.0, 0], [10, 1], [9, 10], [-1, 8], [4, -3], [6, 5], [2, 4]])
+
+
+def variant(dim, **settings):
+    sensors, rng = PLANE[:, :dim], np.random.default_rng(3)
+    distance = np.linalg.norm(sensors - [3.3, 6.0][:dim], axis=1)
+    times = rng.normal(distance / 2, 0.03) + (0.6 * (np.arange(7) == 2) if settings.get("robust") else 0)
+    given = {"arrival_times": times, "time_sd": 0.03, "speed": 2.0, "bounds": (-5, 15)}
+    if "decay" in settings:
+        law = (
+            np.exp(-0.1 * distance)
+            / distance ** {"exponential": 0, "cylindrical": 0.5, "spherical": 1}[settings["decay"]]
+        )
+        given |= PEAKS | {"amplitudes": rng.normal(5 * law, 0.05), "amplitude_sd": 0.05, "damping": 0.1}
+    return wave_source(sensors, **(given | settings))
+
+
+@pytest.mark.parametrize(
+    ("dim", "settings"),
+    [
+        (2, {"origin_time": None}),
+        (2, {"origin_time": None, "speed": None}),
+        (2, {"robust": True, "model_error": 0.01}),
+        (1, {"time_sd": None}),
+        (1, {"origin_time": None, "robust": True, "model_error": None}),
+        (2, {"decay": "spherical", "arrival_times": None, "time_sd": None}),
+        (2, {"decay": "cylindrical"}),
+        (1, {"decay": "exponential"}),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, dict) else value,
+)
+def test_each_kind_of_model_agrees_with_quadrature(dim, settings):
+    problem = variant(dim, **settings)
+    result = retrodict.fit(problem, seed=1)
+    assert (result.check("nuts_vs_exact").status, result.verdict != "fail") == ("pass", True)
+    shifted = {"position": [replace(m, values=m.values + m.sd / 2) for m in problem.exact()["position"]]}
+    assert retrodict.fit(replace(problem, exact=lambda: shifted), seed=1).check("nuts_vs_exact").status == "fail"
+
+
+def test_with_too_many_unknowns_quadrature_says_so():
+    result = retrodict.fit(variant(2, origin_time=None, speed=None, time_sd=None), seed=1)
+    assert (result.verdict, result.check("nuts_vs_exact").status) == ("pass", "skipped")
+    assert "5 unknowns remain" in result.check("nuts_vs_exact").message
+
+
+def test_a_ring_is_sampled_in_its_own_coordinates_and_checked_against_the_declared_ones():
+    borehole = np.linspace([0, 0, -5], [1, 1, 5], 6)
+    times = np.linalg.norm(borehole - [3, 0, 1], axis=1) / 2
+    result = retrodict.fit(wave_source(borehole, arrival_times=times, time_sd=0.2, speed=2.0, bounds=(-6, 6)), seed=1)
+    assert [result.check(name).status for name in ("reduced_density", "nuts_vs_exact")] == ["pass", "pass"]
+
+
 def test_map_coordinates_and_clock_times_lose_nothing():
     moved = {"sensors": np.add(LINE["sensors"], 4e6), "bounds": (4e6 - 2, 4e6 + 2)}
     clock = {"arrival_times": np.add(LINE["arrival_times"], 1.7e9), "origin_time": 1.7e9}
@@ -114,7 +168,7 @@ def test_plain_pymc_samples_the_model():
         ({"bounds": (2, -2)}, "low end below"),
         ({"bounds": [(0, 1), (0, 1)]}, r"\(2, 2\)"),
         ({"speed": 0}, "speed must be positive"),
-        ({"amplitudes": [1, 2, 3]}, "amplitude_sd and damping and amplitude_bounds"),
+        ({"amplitudes": [1, 2, 3]}, "hyperbolic decay law needs damping"),
         ({"amplitude_sd": 0.1}, "without amplitudes"),
         ({"truth": {"positoin": 0.2}}, "Did you mean 'position'"),
     ],

@@ -1,9 +1,6 @@
 """Gather what a fit found into a result."""
 
 from dataclasses import asdict, dataclass, field
-from functools import cache
-from hashlib import sha256
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -11,7 +8,6 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
-from retrodict.inference.density import Density
 from retrodict.models.inputs import Array
 from retrodict.models.problem import ExactPosterior
 from retrodict.validation.check import Check, verdict_of
@@ -33,20 +29,6 @@ class Findings:
     exact: ExactPosterior | None = None
     attempts: list[Attempt] = field(default_factory=list)
     why_stopped: str = ""
-
-
-def provenance_of(density: Density, method: str, seed: int | None, seconds: float) -> dict[str, Any]:
-    digest = sha256()
-    for array in density.all_data():
-        for rows in np.array_split(np.atleast_1d(array), 1 + array.size // 1_000_000):
-            digest.update(np.ascontiguousarray(rows).data)
-    return {
-        "method": method,
-        "seed": seed,
-        "seconds": round(seconds, 3),
-        "data_digest": digest.hexdigest(),
-        "versions": _versions(),
-    }
 
 
 def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any]) -> CheckedResult:
@@ -111,8 +93,3 @@ def _coordinate(labels: Any, length: int) -> np.ndarray:
         return np.arange(length)
     values = pd.Index(list(labels), tupleize_cols=False).to_numpy()
     return np.array(list(map(str, labels))) if values.dtype == object else values
-
-
-@cache
-def _versions() -> dict[str, str]:
-    return {name: version(name) for name in ("retrodict", "pymc", "pytensor", "nutpie", "numba", "numpy")}

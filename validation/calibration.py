@@ -16,11 +16,11 @@ from retrodict.models import inputs
 from retrodict.models.errors import InputError
 from retrodict.models.problem import Problem
 from retrodict.validation import uniformity
-from retrodict.validation.assembly import provenance_of
-from retrodict.validation.check import Check, Verdict, at_least, at_most, named, verdict_of
+from retrodict.validation.check import Check, Checked, at_least, at_most
 from retrodict.validation.options import Options
 from retrodict.validation.parameters import list_parameters
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
+from retrodict.validation.provenance import provenance_of
 from retrodict.validation.replicates import Experiment, Replicate, Simulator
 
 # The chances that a correct model fails each check. They add up to one in a thousand.
@@ -31,7 +31,7 @@ MIN_REPLICATES = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CheckedCalibration:
+class CheckedCalibration(Checked):
     """`ranks` has a row for each replicate and a column for each quantity. `failures` says why a replicate failed."""
 
     title: str
@@ -39,13 +39,6 @@ class CheckedCalibration:
     ranks: pd.DataFrame
     failures: Sequence[str]
     provenance: dict[str, Any]
-
-    @property
-    def verdict(self) -> Verdict:
-        return verdict_of(self.checks)
-
-    def check(self, name: str) -> Check:
-        return named(self.checks, name)
 
     def coverage(self) -> pd.DataFrame:
         """How often the central 50% and 95% intervals held the truth."""

@@ -1,11 +1,12 @@
 """One check, and the gate that turns checks into a verdict."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from retrodict.models.errors import unknown_name
+from retrodict.models.errors import FailedFitError, unknown_name
+from retrodict.models.problem import Caution
 
 type Status = Literal["pass", "warn", "fail", "skipped"]
 type Verdict = Literal["pass", "warn", "fail"]
@@ -20,6 +21,27 @@ class Check:
     message: str
 
 
+class Checked:
+    """Whatever has checks, and so a verdict."""
+
+    checks: Sequence[Check]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.checks)
+
+    def check(self, name: str) -> Check:
+        by_name = {check.name: check for check in self.checks}
+        if name not in by_name:
+            raise unknown_name("check", name, by_name)
+        return by_name[name]
+
+    def require_trust(self) -> None:
+        if self.verdict == "fail":
+            listed = "".join(f"\n- {check.name}: {check.message}" for check in reasons(self.checks))
+            raise FailedFitError(f"This fit failed its checks, so it gives no estimates.{listed}")
+
+
 def at_most(name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail") -> Check:
     """`finding` says what was measured; `advice` is added if the check is not passed."""
     return _judged(name, value, threshold, value <= threshold, finding, advice, severity)
@@ -27,6 +49,10 @@ def at_most(name: str, value: float, threshold: float, finding: str, advice: str
 
 def at_least(name: str, value: float, threshold: float, finding: str, advice: str, severity: Status = "fail") -> Check:
     return _judged(name, value, threshold, value >= threshold, finding, advice, severity)
+
+
+def heeded(caution: Caution) -> Check:
+    return at_most(caution.name, caution.value, caution.limit, caution.finding, caution.advice, "warn")
 
 
 def skipped(name: str, reason: str) -> Check:
@@ -39,13 +65,6 @@ def verdict_of(checks: Iterable[Check]) -> Verdict:
     if "fail" in statuses or not statuses & {"pass", "warn"}:
         return "fail"
     return "warn" if "warn" in statuses else "pass"
-
-
-def named(checks: Iterable[Check], name: str) -> Check:
-    by_name = {check.name: check for check in checks}
-    if name not in by_name:
-        raise unknown_name("check", name, by_name)
-    return by_name[name]
 
 
 def reasons(checks: Iterable[Check]) -> list[Check]:

@@ -30,11 +30,18 @@ class Evidence:
 
     @cached_property
     def mode_of_draw(self) -> np.ndarray:
+        if self.problem.modes:
+            return self.problem.modes(self.sample.draws)
         return shares(self.search.atlas, self.sample.run.pooled).argmax(axis=0)
 
     @cached_property
     def influence(self) -> Influence:
-        return measure_influence(self.density, self.sample, self.prior_points, self.mode_of_draw)
+        return measure_influence(self.density, self.sample, self.prior_points, self.mode_of_draw, self.matters)
+
+    @cached_property
+    def matters(self) -> np.ndarray:
+        """For each parameter, whether it is part of the answer."""
+        return np.array([parameter.variable not in self.problem.nuisance for parameter in self.sample.parameters])
 
     @cached_property
     def predictive(self) -> Density:

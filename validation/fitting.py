@@ -9,8 +9,8 @@ from retrodict.inference.run import Task
 from retrodict.inference.search import NoStartError
 from retrodict.inference.workers import Workers, open_workers
 from retrodict.models.problem import Problem
-from retrodict.validation.assembly import Findings, assemble, provenance_of
-from retrodict.validation.check import Check, skipped, verdict_of
+from retrodict.validation.assembly import Findings, assemble
+from retrodict.validation.check import Check, heeded, skipped, verdict_of
 from retrodict.validation.checks.faults import defined_density, forward_faults
 from retrodict.validation.checks.modes import mode_search
 from retrodict.validation.checks.reduction import reduced_density
@@ -19,6 +19,7 @@ from retrodict.validation.evidence import Evidence
 from retrodict.validation.ladder import Ascent, climb_ladder
 from retrodict.validation.options import Options
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
+from retrodict.validation.provenance import provenance_of
 from retrodict.validation.result import CheckedResult
 from retrodict.validation.runtime import estimate_runtime
 from retrodict.validation.trial import Examiner, Trial
@@ -64,13 +65,16 @@ def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator,
         checks += [skipped(check.__name__, "the draws cannot be trusted") for check in MODEL_CHECKS]
     else:
         checks += [check(evidence) for check in MODEL_CHECKS]
+        checks += map(heeded, problem.cautions(trial.sample.draws) if problem.cautions else ())
     return Findings(checks, evidence, trial.reference, examiner.exact, attempts, ascent.why_stopped)
 
 
 def _sample(prepared: Prepared, options: Options, task: Task, first_remedy: str) -> tuple[Examiner, Ascent[Trial]]:
     examiner = Examiner(prepared, options.method, task.atlas)
     # An incomplete search fails the fit whatever the samplers do, so nothing is spent on remedies.
-    ascent = climb_ladder(task, examiner.attempt, options.deadline() if task.search.is_complete else None)
+    ascent = climb_ladder(
+        task, examiner.attempt, options.deadline() if task.search.is_complete else None, options.remedy_evaluations
+    )
     attempts = [replace(ascent.attempts[0], remedy=first_remedy), *ascent.attempts[1:]]
     attempts[-1] = replace(attempts[-1], failed=[c.name for c in ascent.outcome.checks if c.status == "fail"])
     why_stopped = ascent.why_stopped if task.search.is_complete else "No remedy mends an incomplete search for modes."

@@ -36,14 +36,16 @@ class Influence:
     prior_squeeze: Array
 
 
-def measure_influence(density: Density, sample: Sample, prior_points: Array, modes: np.ndarray) -> Influence:
+def measure_influence(
+    density: Density, sample: Sample, prior_points: Array, modes: np.ndarray, matters: np.ndarray
+) -> Influence:
     values, modes = evenly_spaced(sample.pooled, _DRAWS_USED), evenly_spaced(modes, _DRAWS_USED)
     shift, squeeze = _power_scaling(values, density.top_log_prior(evenly_spaced(sample.points, _DRAWS_USED)))
     contraction = np.full(len(sample.parameters), np.nan)
-    if density.why_prior_is_unknown:
+    free = np.flatnonzero([parameter.is_free for parameter in sample.parameters] & matters)
+    if density.why_prior_is_unknown or not free.size:
         return Influence(contraction, np.nan, [], shift, squeeze)
 
-    free = np.flatnonzero([parameter.is_free for parameter in sample.parameters])
     prior = columns_of([sample.parameters[i] for i in free], density.constrain(prior_points))
     ordered = np.sort(prior, axis=0)
     quantiles = np.column_stack([np.searchsorted(p, v) for p, v in zip(ordered.T, values[:, free].T, strict=True)])

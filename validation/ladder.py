@@ -8,8 +8,6 @@ from retrodict.inference.adaptation import refit, subdivide
 from retrodict.inference.run import Run, Task
 from retrodict.validation.check import Check
 
-# No remedy is started that is expected to take the total past this many density evaluations.
-EVALUATION_BUDGET = 150_000_000
 _MOST_UNKNOWNS_TO_SUBDIVIDE = 20
 
 
@@ -35,7 +33,7 @@ class Remedy:
             task.effort,
             draws=self.draws_after(task),
             tune=1000,
-            target_accept=self.target_accept,
+            target_accept=max(self.target_accept, task.effort.target_accept),
             max_depth=self.max_depth,
             min_thin=2 * task.effort.min_thin,
             evaluations=2 * task.effort.evaluations,
@@ -68,11 +66,12 @@ class Ascent[T]:
 
 
 def climb_ladder[T](
-    task: Task, attempt: Callable[[Task], tuple[T, Run, list[Check]]], deadline: float | None
+    task: Task, attempt: Callable[[Task], tuple[T, Run, list[Check]]], deadline: float | None, budget: int
 ) -> Ascent[T]:
     """Make an attempt, then one with each remedy, until none of the checks that it returns fails.
 
-    No remedy starts after `deadline`, on the monotonic clock. Without a deadline none is tried.
+    No remedy starts after `deadline`, on the monotonic clock, or if it is expected to take the total past `budget`
+    density evaluations. Without a deadline none is tried.
     """
     attempts, spent, name, remedies = [], 0, "none", iter(LADDER)
     while True:
@@ -87,8 +86,8 @@ def climb_ladder[T](
             return Ascent(outcome, attempts, "Remedies were switched off.")
         if remedy is None:
             return Ascent(outcome, attempts, "Every remedy was tried.")
-        if spent + 2 * run.evaluations * remedy.draws_after(task) / task.effort.draws > EVALUATION_BUDGET:
-            return Ascent(outcome, attempts, f"The next remedy would pass {EVALUATION_BUDGET:,} evaluations.")
+        if spent + 2 * run.evaluations * remedy.draws_after(task) / task.effort.draws > budget:
+            return Ascent(outcome, attempts, f"The next remedy would pass {budget:,} evaluations.")
         if monotonic() > deadline:
             return Ascent(outcome, attempts, "The time for remedies ran out.")
         name, task = remedy.name, remedy.apply(task, run)

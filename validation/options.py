@@ -5,6 +5,7 @@ from time import monotonic
 
 import numpy as np
 
+from retrodict.inference.journal import chosen_seed
 from retrodict.inference.samplers import SAMPLERS
 from retrodict.models import inputs
 from retrodict.models.errors import unknown_name
@@ -19,6 +20,7 @@ class Options:
     cores: int | None
     remedy_seconds: float
     progress: bool
+    remedy_evaluations: int = 150_000_000
 
     def __post_init__(self) -> None:
         if self.method not in SAMPLERS:
@@ -28,9 +30,7 @@ class Options:
             inputs.whole_number("cores", self.cores, 1)
         if self.remedy_seconds not in (0, np.inf):
             inputs.positive_number("remedy_seconds", self.remedy_seconds)
-        # A fresh seed is drawn here, so that it can be recorded and the fit repeated.
-        seed = np.random.default_rng().integers(2**32) if self.seed is None else self.seed
-        object.__setattr__(self, "seed", inputs.whole_number("seed", seed, 0))
+        object.__setattr__(self, "seed", chosen_seed(self.seed))
 
     def deadline(self) -> float | None:
         return monotonic() + self.remedy_seconds if self.remedy_seconds else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,13 +56,16 @@ class Prepared:
     def start(self, draws: int, rng: np.random.Generator, workers: Workers, hints: Array | None = None) -> Task:
         """`hints` are points for the search to climb from. By default, any start that the user has chosen."""
         workers.show("Compiling the model")
-        target, slow = self.sampled.target(), self.problem.slow
+        target, slow = self.sampled.target()._replace(flare=self.sampled.flare(self.problem.funnel)), self.problem.slow
         workers.show("Searching for modes")
         budget = SLOW_SEARCH if slow else SearchBudget()
         hints = self.sampled.initial_point() if hints is None else hints
         search = find_modes(target, self.sampled.draw_prior, hints, budget, rng, workers)
         atlas = search.atlas
         effort = Effort(draws, evaluations=SLOW_EVALUATIONS) if slow else Effort(draws)
+        if self.problem.funnel:
+            # Its wide end is curved, and small steps from the start cost less than a remedy for one divergence.
+            effort = replace(effort, target_accept=0.92)
         return Task(target._replace(steps=1e-4 * conditional_scales(atlas)), search, atlas, effort, rng, workers)
 
 

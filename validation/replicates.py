@@ -79,7 +79,7 @@ class Experiment:
 
         try:
             task = prepared.start(self.options.draws, rng, Workers())
-            ascent = climb_ladder(task, attempt, self.options.deadline())
+            ascent = climb_ladder(task, attempt, self.options.deadline(), self.options.remedy_evaluations)
         except NoStartError:
             return Replicate(np.zeros(len(self.parameters) + 1, dtype=int), "start")
         draws = prepared.to_declared(evenly_spaced(ascent.outcome.pooled, RANKED_DRAWS))

@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from retrodict.models.errors import FailedFitError
 from retrodict.models.inputs import Array
 from retrodict.models.tables import Table
-from retrodict.validation.check import Check, Verdict, named, reasons, verdict_of
+from retrodict.validation.check import Check, Checked
 from retrodict.validation.derived import Derived, push_through, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CheckedResult:
+class CheckedResult(Checked):
     """Draws, checks and provenance.
 
     Attributes:
@@ -36,13 +35,6 @@ class CheckedResult:
     tables: Sequence[Table]
     provenance: dict[str, Any]
     answers: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def verdict(self) -> Verdict:
-        return verdict_of(self.checks)
-
-    def check(self, name: str) -> Check:
-        return named(self.checks, name)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
         """Mean, sd and equal-tailed interval of each parameter. Raises `FailedFitError` if the verdict is "fail"."""
@@ -66,8 +58,3 @@ class CheckedResult:
     def with_tables(self, *tables: Table) -> Self:
         self.require_trust()
         return replace(self, tables=[*self.tables, *tables])
-
-    def require_trust(self) -> None:
-        if self.verdict == "fail":
-            listed = "".join(f"\n- {check.name}: {check.message}" for check in reasons(self.checks))
-            raise FailedFitError(f"This fit failed its checks, so it gives no estimates.{listed}")

@@ -8,13 +8,16 @@ each piece into its chart's coordinates. The sum of the pieces,
 has the same total mass. Draw z from it, then k in proportion to the terms, and x_k is an exact draw from p.
 The modes' weights come out right even when the atlas's own weights are wrong. With one chart this is plain
 whitening. The construction is the Warp-U transformation of Wang, Jones and Meng.
+
+Any invertible map will do for a chart. Where the target has a flare, each chart is stretched with the funnel's width,
+which is the non-centred form of that funnel around each mode.
 """
 
 import numpy as np
 
 from retrodict.inference.native.atlas import Atlas, add_transposed, chart_claim, multiply, pick
 from retrodict.inference.native.cache import compiled, helper
-from retrodict.inference.native.target import Target, log_density_and_gradient
+from retrodict.inference.native.target import Target, log_density_and_gradient, log_width
 from retrodict.models.inputs import Array
 
 # Terms this far below the largest, in log units, cannot change a sum of doubles.
@@ -35,18 +38,52 @@ def folded(target: Target, atlas: Atlas, z: Array, gradient: Array, work: Array)
     gradient.fill(0.0)
     for chart in range(charts):
         multiply(atlas.factors, chart, atlas.diagonal, z, x)
+        growth, growth_slope = _stretch(target, atlas, chart, x)
         for i in range(size):
             x[i] += atlas.centres[chart, i]
         term = log_density_and_gradient(target, x, slope) + atlas.log_volumes[chart]
+        term += growth * target.flare.followers.sum()
         if charts == 1:
+            _unstretch(target, atlas, 0, x, growth, growth_slope, slope)
             add_transposed(atlas.factors, 0, atlas.diagonal, slope, 1.0, gradient)
             return term
         terms[chart] = -np.inf
         if term > total - _NEGLIGIBLE:
             terms[chart] = term = term + _log_share(atlas, chart, x, slope, work)
             total = _accumulate(total, term, gradient)
+            _unstretch(target, atlas, chart, x, growth, growth_slope, slope)
             add_transposed(atlas.factors, chart, atlas.diagonal, slope, np.exp(term - total), gradient)
     return total
+
+
+@helper
+def _stretch(target: Target, atlas: Atlas, chart: int, offset: Array) -> tuple[float, float]:
+    """Scale the followers' offsets from the centre. Returns the log of that scale, and its slope in the driver."""
+    flare = target.flare
+    if flare.driver < 0:
+        return 0.0, 0.0
+    centre = atlas.centres[chart, flare.driver]
+    width, slope = log_width(flare, centre + offset[flare.driver])
+    growth = width - log_width(flare, centre)[0]
+    extra = np.expm1(growth)
+    for i in range(offset.size):
+        offset[i] *= 1 + extra * flare.followers[i]
+    return growth, slope
+
+
+@helper
+def _unstretch(
+    target: Target, atlas: Atlas, chart: int, x: Array, growth: float, growth_slope: float, slope: Array
+) -> None:
+    """Turn a gradient in x into one in the offsets before `_stretch`, its Jacobian included."""
+    flare = target.flare
+    if flare.driver >= 0:
+        pull, scale = 0.0, np.exp(growth)
+        for i in range(x.size):
+            if flare.followers[i]:
+                pull += 1 + slope[i] * (x[i] - atlas.centres[chart, i])
+                slope[i] *= scale
+        slope[flare.driver] += growth_slope * pull
 
 
 @helper

@@ -18,6 +18,22 @@ from retrodict.models.inputs import Array
 KERNEL_SIGNATURE = types.float64(types.int64, types.int64, types.int64)
 
 
+class Flare(NamedTuple):
+    """A funnel: the spread of some coordinates grows as hypot(1, exp(x[driver] - knee)), as with a fitted noise level.
+
+    `followers` is 1 for those coordinates and 0 for the rest. The density is multiplied by that width to the power
+    `tilt`, which is 0 except in the search for modes.
+    """
+
+    driver: int
+    knee: float
+    tilt: float
+    followers: Array
+
+
+NO_FLARE = Flare(-1, 0.0, 0.0, np.zeros(0))
+
+
 class Target(NamedTuple):
     """Addresses of a model's kernels and their data. Whoever made them must outlive the target.
 
@@ -29,6 +45,7 @@ class Target(NamedTuple):
     gradient_kernel: int
     gradient_data: int
     steps: Array
+    flare: Flare = NO_FLARE
 
 
 @intrinsic
@@ -49,15 +66,29 @@ def _call_kernel(typing_context: Any, kernel: Any, point: Any, data: Any, gradie
 
 
 @helper
+def log_width(flare: Flare, level: Any) -> tuple[Any, Any]:
+    """The log of the funnel's width where its driver is at `level`, and the slope of that."""
+    twice = np.logaddexp(0.0, 2 * (level - flare.knee))
+    return twice / 2, -np.expm1(-twice)
+
+
+@helper
 def log_density(target: Target, x: Array) -> float:
     """`x` must be contiguous."""
-    return _call_kernel(target.value_kernel, x.ctypes.data, target.value_data, 0)
+    value, flare = _call_kernel(target.value_kernel, x.ctypes.data, target.value_data, 0), target.flare
+    return value + flare.tilt * log_width(flare, x[flare.driver])[0] if flare.tilt else value
 
 
 @helper
 def log_density_and_gradient(target: Target, x: Array, gradient: Array) -> float:
     if target.gradient_kernel:
-        return _call_kernel(target.gradient_kernel, x.ctypes.data, target.gradient_data, gradient.ctypes.data)
+        value = _call_kernel(target.gradient_kernel, x.ctypes.data, target.gradient_data, gradient.ctypes.data)
+        flare = target.flare
+        if flare.tilt:
+            width, slope = log_width(flare, x[flare.driver])
+            value += flare.tilt * width
+            gradient[flare.driver] += flare.tilt * slope
+        return value
     for i in range(x.size):
         centre = x[i]
         step = max(target.steps[i], 1e-14 * abs(centre))

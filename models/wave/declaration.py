@@ -1,101 +1,105 @@
-"""The wave source in PyMC."""
+"""The wave source in PyMC. Every number goes in as `pm.Data`, so that one compiled density serves every survey."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from numpy.typing import ArrayLike
 
-from retrodict.models import inputs
-from retrodict.models.problem import Problem
-from retrodict.models.wave import physics
-from retrodict.models.wave.exact import exact_posterior
-from retrodict.models.wave.panels import predictive_tables
-from retrodict.models.wave.survey import Survey, read_bounds, read_peaks, read_sensors
+from retrodict.models.contamination import ContaminatedNormal
+from retrodict.models.wave import physics, priors
+from retrodict.models.wave.survey import Arrivals, Peaks, Survey, aperture
+
+type Placement = Callable[[Survey], Any]
 
 
-def wave_source(
-    sensors: ArrayLike,
-    *,
-    arrival_times: ArrayLike,
-    time_sd: ArrayLike,
-    speed: float,
-    bounds: ArrayLike,
-    origin_time: float = 0.0,
-    amplitudes: ArrayLike | None = None,
-    amplitude_sd: ArrayLike | None = None,
-    damping: float | None = None,
-    amplitude_bounds: ArrayLike | None = None,
-    truth: Mapping[str, ArrayLike] | None = None,
-) -> Problem:
-    """Infer where a wave came from and, if amplitudes are given, how strong it was.
-
-    A sensor at distance r from the source records, with Gaussian noise,
-
-        arrival time = origin_time + r / speed        peak = amplitude / (1 + damping * r)
-
-    Args:
-        sensors: Positions, (n,) on a line or (n, dim) in two or three dimensions.
-        arrival_times, amplitudes: One for each sensor.
-        time_sd, amplitude_sd: Noise standard deviations: one number, or one for each sensor.
-        bounds: The uniform prior of the position: (low, high) for every axis, or one pair for each.
-        amplitude_bounds: The uniform prior of the amplitude.
-        truth: For synthetic data, the true "position" and "amplitude".
-
-    The posterior variables are "position" and, with amplitudes, "amplitude".
-    """
-    positions = read_sensors(sensors)
-    count, dim = positions.shape
-    times = inputs.vector("arrival_times", arrival_times, count, "sensor")
-    survey = Survey(
-        positions,
-        times - inputs.number("origin_time", origin_time),
-        inputs.spreads("time_sd", time_sd, count, "sensor"),
-        inputs.positive_number("speed", speed),
-        read_bounds("bounds", bounds, dim),
-        read_peaks(count, amplitudes, amplitude_sd, damping, amplitude_bounds),
-    )
-    return Problem(
-        _declare(survey),
-        title="Wave source",
-        description=(
-            f"A point source seen by {count} sensors, through arrival times"
-            f"{' and peak amplitudes' if survey.peaks else ''}. The wave speed is {survey.speed:g} and the priors "
-            "are uniform. The noise is Gaussian, fixed at the stated standard deviations."
-        ),
-        exact=partial(exact_posterior, survey),
-        truth=truth or {},
-        tables=lambda draws, _: predictive_tables(survey, truth or {}, draws),
-    )
+def uniform_position(survey: Survey) -> Any:
+    low, high = survey.bounds[0] if survey.dim == 1 else survey.bounds.T
+    return pm.Uniform("position", pm.Data("low", low), pm.Data("high", high), dims="axis" if survey.dim > 1 else None)
 
 
-def _declare(survey: Survey) -> pm.Model:
-    """Every number goes in as `pm.Data`, so that one compiled density serves every survey."""
-    peaks = survey.peaks
-    with pm.Model() as model:
-        if peaks:
+def declare(survey: Survey, place: Placement = uniform_position) -> pm.Model:
+    arrivals, peaks = survey.arrivals, survey.peaks
+    noise = ContaminatedNormal if survey.robust else pm.Normal
+    with pm.Model(coords={"axis": list("xyz"[: survey.dim])} if survey.dim > 1 else None) as model:
+        amplitude = None
+        if peaks and peaks.bounds is not None:
             low, high = pm.Data("amplitude_low", peaks.bounds[0]), pm.Data("amplitude_high", peaks.bounds[1])
             amplitude = pm.Uniform("amplitude", low, high)
-        if survey.dim == 1:
-            low, high = pm.Data("low", survey.bounds[0, 0]), pm.Data("high", survey.bounds[0, 1])
-            distance = pt.abs(pm.Data("sensors", survey.sensors[:, 0]) - pm.Uniform("position", low, high))
-        else:
-            model.add_coord("axis", list("xyz"[: survey.dim]))
-            low, high = pm.Data("low", survey.bounds[:, 0]), pm.Data("high", survey.bounds[:, 1])
-            offsets = pm.Data("sensors", survey.sensors) - pm.Uniform("position", low, high, dims="axis")
-            distance = pt.sqrt(pt.sum(offsets**2, axis=1))
-        pm.Normal(
-            "travel_time",
-            physics.travel_time(distance, pm.Data("speed", survey.speed)),
-            pm.Data("time_sd", survey.time_sd),
-            observed=pm.Data("measured_time", survey.travel_times),
-        )
+        position = place(survey)
+        if arrivals:
+            distance = _distance(position, "sensors", arrivals.sensors)
+            _declare_arrivals(arrivals, distance, noise)
         if peaks:
-            pm.Normal(
-                "peak",
-                physics.peak(distance, amplitude, pm.Data("damping", peaks.damping)),
-                pm.Data("amplitude_sd", peaks.sd),
-                observed=pm.Data("measured_peak", peaks.values),
-            )
+            if not arrivals or peaks.sensors is not arrivals.sensors:
+                distance = _distance(position, "amplitude_sensors", peaks.sensors)
+            _declare_peaks(peaks, distance, amplitude, noise)
     return model
+
+
+def _distance(position: Any, name: str, sensors: np.ndarray) -> Any:
+    if sensors.shape[1] == 1:
+        return pt.abs(pm.Data(name, sensors[:, 0]) - position)
+    coordinates = pm.Data(name, sensors)
+    # Axis by axis, the whole likelihood fuses into one loop over the sensors.
+    return pt.sqrt(pt.add(*((coordinates[:, axis] - position[axis]) ** 2 for axis in range(sensors.shape[1]))))
+
+
+def _declare_arrivals(arrivals: Arrivals, distance: Any, noise: Any) -> None:
+    if arrivals.speed is None:
+        speed = _lognormal("speed", arrivals.speed_prior)
+    else:
+        speed = pm.Data("known_speed", arrivals.speed)
+    travel = expected = physics.travel_time(distance, speed)
+    if not arrivals.origin_is_known:
+        # The origin time trades off against the source's distance, along a curve. The mean arrival does not.
+        offset = pm.Normal("arrival_offset", 0, pm.Data("offset_sd", priors.OFFSET_SD * arrivals.crossing))
+        start = offset - travel.mean()
+        pm.Deterministic("origin_time", pm.Data("zero", arrivals.zero) + start)
+        expected = start + travel
+    noise("travel_time", expected, _pick_sd(arrivals, travel), observed=pm.Data("measured_time", arrivals.times))
+
+
+def _pick_sd(arrivals: Arrivals, travel: Any) -> Any:
+    model_error: Any = arrivals.model_error and pm.Data("known_model_error", arrivals.model_error)
+    if arrivals.sd is not None:
+        time_sd = pm.Data("known_time_sd", arrivals.sd)
+        model_error = _relative_error("model_error") if model_error is None else model_error
+    else:
+        crossing = pm.Data("crossing", arrivals.crossing)
+        time_sd = crossing * pt.sqrt(priors.LEAST_NOISE**2 + _relative_error("noise_level") ** 2)
+        if model_error is None:
+            # The data fix the total far better than its parts, so the unknowns are the total and how it is shared.
+            share = pm.Beta("model_share", 2, 2)
+            model_error = pm.Deterministic("model_error", time_sd * pt.sqrt(share) / (crossing / 2))
+            time_sd = time_sd * pt.sqrt(1 - share)
+        time_sd = pm.Deterministic("time_sd", time_sd)
+    return time_sd if arrivals.model_error == 0 else physics.pick_sd(travel, time_sd, model_error)
+
+
+def _declare_peaks(peaks: Peaks, distance: Any, amplitude: Any, noise: Any) -> None:
+    exponent = physics.SPREADING[peaks.decay]
+    exponent = _lognormal("exponent", priors.EXPONENT) if exponent is None else exponent
+    damping = pm.Data("damping", peaks.damping)
+    if amplitude is None:
+        # Stated at a usual distance, the level depends neither on the units nor on the exponent.
+        usual = physics.gain(
+            pm.Data("usual_distance", aperture(peaks.sensors) / 2 or 1.0), peaks.decay, damping, exponent
+        )
+        level = _lognormal("peak_level", (float(np.median(peaks.values[peaks.values > 0])), priors.LOG_AMPLITUDE_SD))
+        amplitude = pm.Deterministic("amplitude", level / usual)
+    expected = amplitude * physics.gain(distance, peaks.decay, damping, exponent)
+    if peaks.sd is not None:
+        noise("peak", expected, pm.Data("amplitude_sd", peaks.sd), observed=pm.Data("measured_peak", peaks.values))
+    else:
+        scatter = pm.Deterministic("scatter", priors.LEAST_SCATTER + _lognormal("extra_scatter", priors.SCATTER))
+        noise("log_peak", pt.log(expected), scatter, observed=pm.Data("measured_log_peak", np.log(peaks.values)))
+
+
+def _relative_error(name: str) -> Any:
+    return pm.Gamma(name, alpha=priors.RELATIVE_ERROR[0], beta=1 / priors.RELATIVE_ERROR[1])
+
+
+def _lognormal(name: str, prior: tuple[float, float]) -> Any:
+    return pm.LogNormal(name, pm.Data(f"{name}_log_median", np.log(prior[0])), pm.Data(f"{name}_log_sd", prior[1]))

@@ -7,53 +7,80 @@ from numpy.typing import ArrayLike
 
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Draws
-from retrodict.models.tables import Table, curve_table, evenly_spaced
-from retrodict.models.wave import physics
-from retrodict.models.wave.survey import Survey
+from retrodict.models.tables import Table, curve_table, evenly_spaced, map_table, value_table
+from retrodict.models.wave.regions import regions_of
+from retrodict.models.wave.residuals import distances, predicted_peaks, residuals_of, travel_times
+from retrodict.models.wave.survey import Arrivals, Peaks, Survey
 
 _NOTE = "Each thin line is one posterior draw, without noise."
 
 
-def predictive_tables(survey: Survey, truth: Mapping[str, ArrayLike], draws: Draws) -> list[Table]:
-    """Along the line in one dimension; otherwise at the sensors, ordered by distance from the source."""
-    position = evenly_spaced(draws["position"], 1000).reshape(-1, survey.dim)
-    if survey.dim == 1:
-        sensor_x, x_label = survey.sensors[:, 0], "position along the line"
-        x = np.linspace(min(sensor_x.min(), np.median(position)), max(sensor_x.max(), np.median(position)), 100)
-        sites = x[:, None]
-    else:
-        sensor_x, x_label = _distances(position, survey.sensors).mean(axis=0), "distance from the source"
-        x, sites = np.sort(sensor_x), survey.sensors[np.argsort(sensor_x)]
-    distance = _distances(position, sites)
-    true_distance = _distances(np.reshape(truth["position"], (1, -1)), sites)[0] if "position" in truth else None
-
-    tables = []
-    if peaks := survey.peaks:
-        known = true_distance is not None and "amplitude" in truth
-        tables.append(
-            curve_table(
-                "Predicted and measured peaks",
-                _NOTE,
-                axis_labels=(x_label, "peak amplitude"),
-                x=x,
-                curves=physics.peak(distance, evenly_spaced(draws["amplitude"], 1000)[:, None], peaks.damping),
-                observed=(sensor_x, peaks.values, peaks.sd),
-                truth=physics.peak(true_distance, truth["amplitude"], peaks.damping) if known else None,
-            )
-        )
-    tables.append(
-        curve_table(
-            "Predicted and measured travel times",
-            _NOTE,
-            axis_labels=(x_label, "time since the origin"),
-            x=x,
-            curves=physics.travel_time(distance, survey.speed),
-            observed=(sensor_x, survey.travel_times, survey.time_sd),
-            truth=None if true_distance is None else physics.travel_time(true_distance, survey.speed),
-        )
-    )
+def predictive_tables(survey: Survey, names: list[str], truth: Mapping[str, ArrayLike], draws: Draws) -> list[Table]:
+    known = {name: np.asarray(value, dtype=float)[None] for name, value in truth.items()}
+    tables = [_map(survey, known, draws)] if survey.dim > 1 else []
+    if survey.peaks:
+        tables.append(_peaks(survey.peaks, known, draws))
+    if survey.arrivals:
+        tables.append(_times(survey.arrivals, known, draws))
+        if survey.robust:
+            residuals = residuals_of(survey.arrivals, draws)
+            columns = {"Residual": np.median(residuals.seconds, axis=0), "Chance of bad": residuals.chance_of_bad}
+            tables.append(value_table("Picks", "Measured minus predicted time.", names, columns, "z.3g"))
     return tables
 
 
-def _distances(sources: Array, sites: Array) -> Array:
-    return np.linalg.norm(sources[:, None] - sites, axis=-1)
+def _map(survey: Survey, truth: Draws, draws: Draws) -> Table:
+    marks = {"sensors": survey.sensors} | ({"truth": truth["position"]} if "position" in truth else {})
+    return map_table(
+        "Where the source is",
+        "Draws of the position, seen from above, with the 95% region of each mode.",
+        ("x", "y"),
+        marks=marks,
+        cloud=evenly_spaced(draws["position"], 1000),
+        outlines=[region.outline() for region in regions_of(draws["position"])],
+    )
+
+
+def _peaks(peaks: Peaks, truth: Draws, draws: Draws) -> Table:
+    label, sensor_x, x, sites = _abscissa(peaks.sensors, draws, along_line=True)
+    is_known = truth.keys() >= draws.keys() & {"position", "amplitude", "exponent"}
+    return curve_table(
+        "Predicted and measured peaks",
+        _NOTE,
+        axis_labels=(label, "peak amplitude"),
+        x=x,
+        curves=predicted_peaks(peaks, draws, sites),
+        observed=(sensor_x, peaks.values, peaks.sd),
+        truth=predicted_peaks(peaks, truth, sites)[0] if is_known else None,
+    )
+
+
+def _times(arrivals: Arrivals, truth: Draws, draws: Draws) -> Table:
+    has_one_speed = arrivals.speed is None or not np.ptp(arrivals.speed)
+    label, sensor_x, x, sites = _abscissa(arrivals.sensors, draws, along_line=has_one_speed)
+
+    def curves(source: Draws) -> Array:
+        if has_one_speed:
+            return travel_times(arrivals, source, sites)
+        return travel_times(arrivals, source, arrivals.sensors)[:, np.argsort(sensor_x)]
+
+    measured = residuals_of(arrivals, draws).seconds + travel_times(arrivals, draws, arrivals.sensors)
+    return curve_table(
+        "Predicted and measured travel times",
+        _NOTE,
+        axis_labels=(label, "time since the origin"),
+        x=x,
+        curves=curves(draws),
+        observed=(sensor_x, measured.mean(axis=0), arrivals.sd),
+        truth=curves(truth)[0] if truth.keys() >= draws.keys() & {"position", "speed"} else None,
+    )
+
+
+def _abscissa(sensors: Array, draws: Draws, along_line: bool) -> tuple[str, Array, Array, Array]:
+    """An axis label, the sensors' places on that axis, and the places and positions at which curves are drawn."""
+    if sensors.shape[1] == 1 and along_line:
+        ends = [*sensors[:, 0], np.median(draws["position"])]
+        x = np.linspace(min(ends), max(ends), 100)
+        return "position along the line", sensors[:, 0], x, x[:, None]
+    sensor_x = distances(draws, sensors).mean(axis=0)
+    return "distance from the source", sensor_x, np.sort(sensor_x), sensors[np.argsort(sensor_x)]

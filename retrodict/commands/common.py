@@ -1,20 +1,14 @@
-"""Options and endings that commands share."""
+"""What commands share: reading option values, reaching a cluster, and ending."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 BAD_INPUT, FAILED = 2, 3
-
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
-Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The same seed gives the same draws.")]
-Method = Annotated[str, typer.Option(metavar="NAME", help="nuts, hmc or metropolis.")]
-Draws = Annotated[int, typer.Option(metavar="N", help="Draws for each of the four chains.")]
-Cores = Annotated[int | None, typer.Option(metavar="N", help="Threads to use.  [default: all]")]
-RemedySeconds = Annotated[float, typer.Option(metavar="S", help="Start no remedy after this long; 0 tries none.")]
 
 
 @contextmanager
@@ -29,6 +23,48 @@ def bad_input_exits() -> Iterator[None]:
     except FailedFitError as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(FAILED) from None
+
+
+def named_values(option: str, texts: list[str] | None) -> dict[str, str]:
+    """From texts such as "a=1,b=2"."""
+    values = {}
+    for part in (part for text in texts or () for part in text.split(",")):
+        name, _, value = (piece.strip() for piece in part.partition("="))
+        if not (name and value) or name.lower() in values:
+            raise typer.BadParameter(f"{part!r}: write NAME=VALUE, once for each name.", param_hint=option)
+        values[name.lower()] = value
+    return values
+
+
+def span(option: str, text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        raise typer.BadParameter(f"{text!r}: write two numbers as LOW:HIGH.", param_hint=option) from None
+    return low, high
+
+
+def ranges(option: str, texts: list[str] | None) -> dict[str, tuple[float, float]]:
+    return {name: span(option, text) for name, text in named_values(option, texts).items()}
+
+
+@contextmanager
+def open_executor(scheduler: str | None) -> Iterator[Executor | None]:
+    from retrodict.models.errors import InputError
+
+    if scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install retrodict with its extra: 'retrodict[dask]'.") from None
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
 
 
 def finish(results: list[Any], page: Path) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from retrodict.commands.common import Cores, Draws, Method, Out, RemedySeconds, Seed, bad_input_exits, finish
+from retrodict.commands.common import bad_input_exits, finish
+from retrodict.commands.options import Cores, Draws, Method, Out, RemedySeconds, Seed
 
 
 def demo(
@@ -34,7 +35,7 @@ def fit(
         from retrodict import api, storage
         from retrodict.model_file import read_model_file
 
-        storage.require_room(out, storage.FIT_FILE)
+        storage.require_room(out, "fit")
         problem, _ = read_model_file(model)
         if problem.slow:
             seconds = api.estimate_seconds(problem, method=method, draws=draws)
@@ -65,7 +66,7 @@ def calibrate(
         from retrodict.model_file import read_model_file
         from retrodict.models.studies import STUDIES
 
-        storage.require_room(out, storage.CALIBRATION_FILE)
+        storage.require_room(out, "calibration")
         problem, simulator = (STUDIES[model](), None) if model in STUDIES else read_model_file(Path(model))
         result = api.calibrate(
             problem,
@@ -81,7 +82,7 @@ def calibrate(
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A saved fit or calibration.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Any saved result.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write.  [default: the same folder]")] = None,
 ) -> None:
     """Draw a saved result's report again."""

@@ -6,39 +6,34 @@ from typing import Annotated, Any
 
 import typer
 
-from retrodict.commands.common import Cores, Draws, Out, Seed, bad_input_exits, finish
+from retrodict.commands.common import bad_input_exits, finish
+from retrodict.commands.options import Cores, Decimal, Draws, Encoding, Out, Seed, Sheet, TableFile, described
 
 PREDICTIONS_FILE = "predictions.csv"
-
-
-def _text(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
-
-
-TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")]
-Decimal = Annotated[str | None, _text("MARK", "'.' or ',', where numbers such as 1,234 leave it open.")]
-Encoding = Annotated[str, _text("NAME", "Of a text file, such as cp1252.")]
-Sheet = Annotated[str | None, _text("NAME", "The sheet to read, in a workbook that has several.")]
 
 
 def regress(
     table: TableFile,
     out: Out,
-    formula: Annotated[str | None, _text("TEXT", "Such as 'log(y) ~ a + b + a:b'.")] = None,
-    target: Annotated[str | None, _text("COLUMN", "In place of a formula: explain this by all other columns.")] = None,
+    formula: Annotated[str | None, described("TEXT", "Such as 'log(y) ~ a + b + a:b'.")] = None,
+    target: Annotated[
+        str | None, described("COLUMN", "In place of a formula: explain this by all other columns.")
+    ] = None,
     noise_sd: Annotated[
-        str | None, _text("SD|COLUMN", "Known noise: a number, or a column.  [default: fitted]")
+        str | None, described("SD|COLUMN", "Known noise: a number, or a column.  [default: fitted]")
     ] = None,
-    student_t: Annotated[float | None, _text("DF", "Student-t noise with these degrees of freedom, such as 4.")] = None,
+    student_t: Annotated[
+        float | None, described("DF", "Student-t noise with these degrees of freedom, such as 4.")
+    ] = None,
     prior: Annotated[
-        list[str] | None, _text("PRIOR", "'weak', 'flat', or 'NAME=normal(MEAN, SD)', which may be repeated.")
+        list[str] | None, described("PRIOR", "'weak', 'flat', or 'NAME=normal(MEAN, SD)', which may be repeated.")
     ] = None,
-    noise_prior: Annotated[str | None, _text("PRIOR", "Such as 'half-normal(10)' or 'half-cauchy(2.5)'.")] = None,
-    prior_from: Annotated[Path | None, _text("DIR", "An earlier fit, whose posterior becomes the prior.")] = None,
+    noise_prior: Annotated[str | None, described("PRIOR", "Such as 'half-normal(10)' or 'half-cauchy(2.5)'.")] = None,
+    prior_from: Annotated[Path | None, described("DIR", "An earlier fit, whose posterior becomes the prior.")] = None,
     derive: Annotated[
-        list[str] | None, _text("TEXT", "A function of coefficients, such as 'a / b'. Repeatable.")
+        list[str] | None, described("TEXT", "A function of coefficients, such as 'a / b'. Repeatable.")
     ] = None,
-    predict: Annotated[Path | None, _text("TABLE", f"New rows, for {PREDICTIONS_FILE}.")] = None,
+    predict: Annotated[Path | None, described("TABLE", f"New rows, for {PREDICTIONS_FILE}.")] = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
@@ -53,7 +48,7 @@ def regress(
         from retrodict.tabular.files import FileFormat
         from retrodict.tabular.numbers import is_number
 
-        storage.require_room(out, storage.FIT_FILE)
+        storage.require_room(out, "fit")
         if prior_from and prior_from.resolve() == out.resolve():
             raise InputError("--out would overwrite the fit that --prior-from names. Choose another folder.")
         if predict:
@@ -84,7 +79,7 @@ def predict(
     fit: Annotated[Path, typer.Argument(metavar="FIT", help="A folder that `regress` wrote.")],
     table: TableFile,
     out: Out,
-    interval: Annotated[float, _text("P", "The probability inside each interval.")] = 0.95,
+    interval: Annotated[float, described("P", "The probability inside each interval.")] = 0.95,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
@@ -105,7 +100,7 @@ def predict(
 
 def compare(
     fits: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more folders that `regress` wrote.")],
-    out: Annotated[Path | None, _text("DIR", "Also write comparison.html and comparison.json there.")] = None,
+    out: Annotated[Path | None, described("DIR", "Also write comparison.html and comparison.json there.")] = None,
 ) -> None:
     """Rank saved regressions by leave-one-out prediction."""
     with bad_input_exits():

@@ -39,7 +39,7 @@ class RawTable:
     doubtful_marks: str = ","
 
 
-def read_file(path: Path, options: FileFormat) -> RawTable:
+def read_file(path: Path, options: FileFormat, as_text: bool) -> RawTable:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -51,7 +51,7 @@ def read_file(path: Path, options: FileFormat) -> RawTable:
     try:
         if is_workbook:
             return _read_workbook(path, options)
-        return _read_parquet(path, options) if suffix in (".parquet", ".pq") else _read_text(path, options)
+        return _read_parquet(path, options) if suffix in (".parquet", ".pq") else _read_text(path, options, as_text)
     except InputError:
         raise
     except UnicodeError:
@@ -92,7 +92,7 @@ def _has_numbers(sheet: pd.DataFrame) -> bool:
     return sum(any(numbers.is_number(str(cell)) for cell in row) for row in sheet.to_numpy()[:_SAMPLE_LINES]) > 1
 
 
-def _read_text(path: Path, options: FileFormat) -> RawTable:
+def _read_text(path: Path, options: FileFormat, as_text: bool) -> RawTable:
     with path.open(encoding=options.encoding) as file:
         lines = [line.lstrip("\ufeff") for line in islice(file, _SAMPLE_LINES)]
     delimiter = layout.find_delimiter(lines)
@@ -109,7 +109,7 @@ def _read_text(path: Path, options: FileFormat) -> RawTable:
     # Between commas, a cell such as "1,2" may be a list, and says nothing about other columns.
     decimal = options.decimal or (None if evident == delimiter else evident)
     doubtful = ",." if delimiter == ";" else ","
-    has_decimal_points = decimal == "." or (decimal is None and "." not in doubtful)
+    converts = not as_text and (decimal == "." or (decimal is None and "." not in doubtful))
 
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.strip(f' \t"`{delimiter}') else "skip"
@@ -130,7 +130,7 @@ def _read_text(path: Path, options: FileFormat) -> RawTable:
         )
 
     # Columns that look like plain numbers are converted as they are read. If one proves not to be, all stay text.
-    plain = [has_decimal_points and all(_is_plain(row[i]) for row in body if i < len(row)) for i in range(width)]
+    plain = [converts and all(_is_plain(row[i]) for row in body if i < len(row)) for i in range(width)]
     try:
         columns = read(plain).columns
     except pyarrow.ArrowInvalid:

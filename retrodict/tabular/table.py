@@ -18,8 +18,13 @@ _DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+[0-9]{2,4}(?:[T ].
 _TOTAL = r"(?:grand |sub)?(?:totals?|sum|average|mean):?"
 
 
-def read_table(source: TableSource, options: FileFormat | None = None, keep_empty_rows: bool = False) -> "Table":
-    """A file's empty rows are skipped, unless an answer for each row has to line up with it."""
+def read_table(
+    source: TableSource, options: FileFormat | None = None, keep_empty_rows: bool = False, as_text: bool = False
+) -> "Table":
+    """A file's empty rows are skipped, unless an answer for each row has to line up with it.
+
+    With `as_text`, cells keep their own digits until a column is asked for, which is slower.
+    """
     options = options or FileFormat()
     if isinstance(source, pd.DataFrame):
         columns = [source.iloc[:, i].reset_index(drop=True) for i in range(source.shape[1])]
@@ -28,7 +33,7 @@ def read_table(source: TableSource, options: FileFormat | None = None, keep_empt
     if not isinstance(source, str | PathLike):
         raise InputError(f"A table is a DataFrame or the path of a file, not a {type(source).__name__}.")
     path = Path(source).expanduser()
-    return Table(path.name, read_file(path, options), "inner" if keep_empty_rows else "none")
+    return Table(path.name, read_file(path, options, as_text), "inner" if keep_empty_rows else "none")
 
 
 class Table:
@@ -62,13 +67,20 @@ class Table:
                 return matches[0]
         raise unknown_name("column", name, self.names)
 
+    def cells(self, name: str) -> pd.Series:
+        return self._columns[self.find(name)][1]
+
+    def labels(self, name: str) -> np.ndarray:
+        """A column of names, with "" for a blank."""
+        return np.array(["" if pd.isna(cell) else _label(cell) for cell in self.cells(name)])
+
     def column(self, name: str, as_words: bool | None = None) -> pd.Series:
         """Floats or text, with NaN for what is missing or infinite.
 
         With `as_words` True, labels are taken as they are; with False they are an error. By default a column is
         numbers if most of it is, and anything that looks like a slip is an error.
         """
-        column = self._columns[self.find(name)][1]
+        column = self.cells(name)
         if _blank(column).all():
             raise InputError(f"Column {name!r} has no values.")
         if isinstance(column.dtype, pd.CategoricalDtype) and as_words is not False:
@@ -101,7 +113,8 @@ class Table:
         raise InputError(
             f"Column {name!r} should hold numbers, but data row {row + 1} has {text[row]!r}"
             f"{f', one of {stray.sum()} such cells' if stray.sum() > 1 else ''}. "
-            f"Correct it or leave it blank. If these are categories, write C({name}) in the formula."
+            "Correct it or leave it blank."
+            + (f" If these are categories, write C({name}) in the formula." if as_words is None else "")
         )
 
     def release(self) -> None:

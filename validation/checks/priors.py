@@ -18,6 +18,8 @@ def prior_contraction(evidence: Evidence) -> Check:
     if reason := evidence.density.why_prior_is_unknown:
         return skipped("prior_contraction", reason)
     influence = evidence.influence
+    if not influence.weakest_labels:
+        return skipped("prior_contraction", "no unknown is itself part of the answer")
     labels = influence.weakest_labels
     subject = labels[0] if len(labels) == 1 else f"a combination of {', '.join(labels)}"
     finding = (
@@ -28,7 +30,7 @@ def prior_contraction(evidence: Evidence) -> Check:
 
 
 def prior_sensitivity(evidence: Evidence) -> Check:
-    shifts = np.abs(evidence.influence.prior_shift)
+    shifts = np.abs(evidence.influence.prior_shift) * evidence.matters
     worst = int(shifts.argmax())
     finding = (
         f"Doubling the prior's weight would move a mean by about {shifts[worst]:.2f} sd at most, "

@@ -1,7 +1,5 @@
 """Does the posterior go on where the draws stop?"""
 
-from math import prod
-
 import numpy as np
 
 from retrodict.inference.density import Density
@@ -26,7 +24,7 @@ def unexplored_tails(density: Density, target: Target, points: Array) -> Check:
     oddest = np.argsort(-np.abs(np.log(reach / np.median(reach))), axis=None)[:_MOST_TAILS]
     tails = [(int(index % density.size), 1 if index >= density.size else -1) for index in oddest]
     masses = np.array([mass_beyond_draws(target, points, *tail) for tail in tails])
-    names = np.repeat(density.free_names, [prod(shape) for shape in density.shapes])
+    names = density.coordinate_names
     finding = (
         f"Following {len(tails)} tails past the outermost draw found at most {masses.max():.2%} of the posterior "
         f"there, along {names[tails[masses.argmax()][0]]}."

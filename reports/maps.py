@@ -1,0 +1,59 @@
+"""Draw a map: a field in colour, with points and outlines over it."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+
+from retrodict.models.tables import Table
+from retrodict.reports.canvas import BLUE, GREY, INK, ORANGE, RED, new_figure, short
+
+_LOOKS: dict[str, dict[str, Any]] = {
+    "sensors": {"marker": "^", "color": INK, "markersize": 6.5},
+    "sources": {"marker": ".", "color": RED, "markersize": 7, "markeredgewidth": 0, "alpha": 0.8},
+    "truth": {"marker": "*", "color": RED, "markersize": 11},
+    "epicentre": {"marker": "*", "color": ORANGE, "markersize": 12},
+    "chosen": {"marker": "^", "color": RED, "markersize": 8},
+    "candidates": {"marker": "o", "color": GREY, "markersize": 3},
+}
+
+
+def map_figure(table: Table) -> Figure:
+    figure = new_figure(3.9)
+    axes = figure.subplots()
+    if "field" in table:
+        _colour(figure, axes, table["field"])
+    axes.plot(*table["cloud"].values.T, ".", color=BLUE, alpha=0.3, markersize=2.5, markeredgewidth=0, rasterized=True)
+    outline = table["outline"].to_numpy()
+    axes.plot(*outline.T, color=INK if "field" in table else BLUE, linewidth=0.6, rasterized=len(outline) > 5000)
+    points, layers = table["mark"].to_numpy(), table["layer"].to_numpy()
+    for layer in dict.fromkeys(layers):
+        look: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.5}
+        look |= _LOOKS.get(layer, {"marker": "v", "color": GREY})
+        held = points[layers == layer]
+        axes.plot(*held.T, linestyle="", label=layer, rasterized=len(held) > 500, **look)
+    for point, label in zip(points, table["label"].values, strict=True):
+        if label:
+            axes.annotate(short(label, 14), point, xytext=(4, 3), textcoords="offset points", fontsize=6, color=INK)
+    if table.aspect:
+        axes.set_aspect(float(table.aspect), adjustable="box" if "field" in table else "datalim")
+    axes.locator_params(nbins=5)
+    if len(points):
+        figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def _colour(figure: Figure, axes: Any, field: Any) -> None:
+    values, style = field.to_numpy(), field.attrs.get("colours")
+    low, high = field.attrs.get("limits", (np.nanmin(values), np.nanmax(values)))
+    if style == "signed":
+        low, high = -max(-low, high), max(-low, high)
+    colours = colormaps["RdBu_r" if style == "signed" else "YlGnBu"].with_extremes(bad="#d9d6cf")
+    norm = (LogNorm if style == "log" else Normalize)(low, high)
+    mesh = axes.pcolormesh(field["x"], field["y"], values, cmap=colours, norm=norm, rasterized=True)
+    bar = figure.colorbar(mesh, label=field.attrs["label"], location="bottom", shrink=0.7, aspect=30)
+    if style == "log":
+        bar.set_ticks(ticks := np.geomspace(low, high, 4).tolist(), labels=[f"{tick:.2g}" for tick in ticks])
+        bar.minorticks_off()

@@ -1,0 +1,145 @@
+"""Read a table of picks, and perhaps one of sensors, into events."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from retrodict.locating.places import PLACE_ROLES, Frame, coordinate_roles
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
+from retrodict.tabular.roles import Roles
+from retrodict.tabular.table import Table
+from retrodict.tabular.times import read_time, read_times
+
+MAX_EVENTS = 100_000
+_ROLES = ("sensor", "time", "event", "amplitude", "speed", "time_sd", "origin_time", *PLACE_ROLES)
+
+
+@dataclass(frozen=True)
+class Event:
+    """One row for each pick, NaN where a reading is missing. `times` and `origin` count from `zero`."""
+
+    name: str
+    sensors: np.ndarray
+    positions: Array
+    times: Array
+    zero: Decimal
+    origin: float | None
+    amplitudes: Array
+    speed: Array | None
+    time_sd: Array | None
+
+
+@dataclass(frozen=True)
+class Picks:
+    """`notes` say what was left out."""
+
+    events: list[Event]
+    frame: Frame
+    has_timestamps: bool
+    notes: list[str]
+
+
+def read_picks(
+    picks: Table,
+    sensors: Table | None,
+    columns: Mapping[str, str] | None,
+    given: Mapping[str, float | None],
+    origin_time: object,
+) -> Picks:
+    """`given` has the speed and time_sd that hold for every pick, or None."""
+    tables = [picks, sensors] if sensors else [picks]
+    roles = Roles(_ROLES, columns, tables)
+    names = roles.labels(picks, "sensor")
+    events = roles.labels(picks, "event") if roles.name_in(picks, "event") else np.full(picks.rows, "1")
+    amplitudes = roles.numbers(picks, "amplitude")
+    times: list[Decimal | None] = [None] * picks.rows
+    has_timestamps = False
+    if amplitudes is None or roles.name_in(picks, "time"):
+        times, has_timestamps = read_times(picks, roles.require(picks, "time"))
+    amplitudes = np.full(picks.rows, np.nan) if amplitudes is None else amplitudes
+    is_timed = np.array([time is not None for time in times])
+    is_read = is_timed | ~np.isnan(amplitudes)
+    listed = _rows_in(sensors, roles, names) if sensors else None
+
+    def reading(role: str, needed: np.ndarray) -> Array | None:
+        """From the pick's own row or, where that is blank, from its sensor's."""
+        values = roles.numbers(picks, role)
+        if sensors and (of_sensors := roles.numbers(sensors, role)) is not None:
+            values = of_sensors[listed] if values is None else np.where(np.isnan(values), of_sensors[listed], values)
+        if (constant := given.get(role)) is not None:
+            if values is not None:
+                raise InputError(f"The {role} is given both as an option and as a column. Leave one out.")
+            return np.full(picks.rows, constant)
+        if values is not None and (bad := needed & (~(values > 0) if role in given else np.isnan(values))).any():
+            row, kind = int(bad.argmax()), "positive " if role in given else ""
+            raise InputError(f"The pick in data row {row + 1}, at sensor {str(names[row])!r}, has no {kind}{role}.")
+        return values
+
+    coordinates = coordinate_roles(roles, tables)
+    positions = np.column_stack([np.asarray(reading(role, is_read)) for role in coordinates])
+    frame = Frame.around(coordinates, np.unique(positions[is_read], axis=0))
+    positions[is_read] = frame.project(positions[is_read])
+    speed, time_sd = reading("speed", is_timed), reading("time_sd", is_timed)
+    origins = _origins(picks, roles, origin_time, has_timestamps)
+
+    keys = pd.DataFrame({"event": events, "sensor": names, "time": times, "amplitude": amplitudes})
+    is_kept = is_read & ~keys.duplicated().to_numpy()
+    groups = keys.groupby("event", sort=False).indices
+    if len(groups) > MAX_EVENTS:
+        raise InputError(f"{picks.source} has {len(groups):,} events; the limit is {MAX_EVENTS:,}.")
+
+    def event(name: str, all_rows: np.ndarray) -> Event:
+        # In a fixed order, so that shuffling the table's rows changes nothing.
+        rows = sorted(all_rows[is_kept[all_rows]], key=lambda row: (times[row] or 0, names[row]))
+        stated = {start for row in all_rows if (start := origins[row]) is not None}
+        if len(stated) > 1:
+            raise InputError(f"Event {name!r} has {len(stated)} different origin times.")
+        exact = [times[row] for row in rows]
+        zero = min((time for time in exact if time is not None), default=Decimal(0))
+        since = np.array([np.nan if time is None else float(time - zero) for time in exact])
+        origin = float(stated.pop() - zero) if stated else None
+        speeds, sds = (None if values is None else values[rows] for values in (speed, time_sd))
+        return Event(name, names[rows], positions[rows], since, zero, origin, amplitudes[rows], speeds, sds)
+
+    dropped = {"with no reading": (~is_read).sum(), "that repeat another": (is_read & ~is_kept).sum()}
+    notes = [f"Rows dropped {why}: {count:,}." for why, count in dropped.items() if count]
+    notes += [f"Columns not used: {', '.join(roles.unused)}."] if roles.unused else []
+    return Picks(
+        [event(str(name), np.asarray(groups[name])) for name in pd.unique(events)], frame, has_timestamps, notes
+    )
+
+
+def _rows_in(sensors: Table, roles: Roles, names: np.ndarray) -> np.ndarray:
+    """Each pick's row in the table of sensors. Letter case matters only where it tells two sensors apart."""
+    listed = pd.Series(roles.labels(sensors, "sensor"))
+    if listed.duplicated().any():
+        raise InputError(f"{sensors.source} lists sensor {listed[listed.duplicated()].iloc[0]!r} more than once.")
+    folded = listed.str.casefold().drop_duplicates(keep=False)
+    rows, folded_rows = dict(zip(listed, listed.index, strict=True)), dict(zip(folded, folded.index, strict=True))
+    for name in map(str, pd.unique(names)):
+        if name not in rows:
+            if name.casefold() not in folded_rows:
+                raise unknown_name(f"sensor, which {sensors.source} does not list:", name, listed)
+            rows[name] = folded_rows[name.casefold()]
+    return np.array([rows[name] for name in names])
+
+
+def _origins(picks: Table, roles: Roles, origin_time: object, has_timestamps: bool) -> list[Decimal | None]:
+    name = roles.name_in(picks, "origin_time")
+    origins: list[Decimal | None]
+    if origin_time is not None:
+        if name:
+            raise InputError("The origin time is given both as an option and as a column. Leave one out.")
+        origin, are_timestamps = read_time(origin_time, "The origin time")
+        origins = [origin] * picks.rows
+    elif name:
+        origins, are_timestamps = read_times(picks, name)
+    else:
+        return [None] * picks.rows
+    if are_timestamps != has_timestamps:
+        raise InputError("The origin time and the picks must both be seconds, or both be timestamps.")
+    return origins

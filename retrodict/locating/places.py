@@ -1,0 +1,110 @@
+"""Positions in tables: which coordinates are given, and the map that longitudes and latitudes are projected on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
+from retrodict.models.wave.survey import read_bounds
+from retrodict.tabular.roles import Roles
+from retrodict.tabular.table import Table
+
+PLACE_ROLES = ("x", "y", "z", "lon", "lat")
+# Within this, in metres, the projection distorts no distance by more than 0.4%.
+_WIDEST_MAP = 1_000_000
+
+
+def coordinate_roles(roles: Roles, tables: Sequence[Table]) -> list[str]:
+    """x and y are preferred to lon and lat, where a table has both."""
+    given = [role for role in PLACE_ROLES if any(roles.name_in(table, role) for table in tables)]
+    if {"lon", "lat"} <= set(given) and not {"x", "y"} <= set(given):
+        return ["lon", "lat", *(["z"] if "z" in given else [])]
+    cartesian = [role for role in given if role in "xyz"]
+    if not cartesian:
+        names = ", ".join(name for table in tables for name in table.names)
+        raise InputError(
+            f"No positions were found: give columns x, y and z, or lon and lat. The columns are: {names}. "
+            "Map other names with --columns x=NAME,y=NAME, or name a table of sensors with --sensors."
+        )
+    return cartesian
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Cartesian `axes`. With `centre`, a longitude and latitude, x and y are metres east and north of it."""
+
+    axes: list[str]
+    centre: tuple[float, float] | None = None
+
+    @classmethod
+    def around(cls, coordinates: list[str], places: Array) -> "Frame":
+        if "lon" not in coordinates:
+            return cls(coordinates)
+        east = np.angle(np.exp(1j * np.radians(places[:, 0])).mean(), deg=True)
+        return cls(list("xyz"[: len(coordinates)]), (round(float(east), 4), round(float(places[:, 1].mean()), 4)))
+
+    def project(self, places: Array) -> Array:
+        if self.centre is None or not len(places):
+            return places
+        if np.abs(places[:, 1]).max() > 90 or np.abs(places[:, 0]).max() > 360:
+            raise InputError("A latitude is beyond 90 degrees, or a longitude beyond 360. Are the two exchanged?")
+        projected = np.column_stack([*self._map()(places[:, 0], places[:, 1]), places[:, 2:]])
+        if not np.hypot(*projected.T[:2]).max() < _WIDEST_MAP:
+            raise InputError(
+                f"Sensors are over {_WIDEST_MAP / 1000:,.0f} km from their centre, too far for a flat map."
+            )
+        return projected
+
+    def geographic(self, x: Array, y: Array) -> dict[str, Array]:
+        if self.centre is None:
+            return {}
+        return dict(zip(("lon", "lat"), np.where(np.isnan(x), np.nan, self._map()(x, y, inverse=True)), strict=True))
+
+    def limits(self, bounds: Mapping[str, Any] | None) -> Array:
+        """(axes, 2), with NaN for an axis that `bounds` does not name."""
+        box = np.full((len(self.axes), 2), np.nan)
+        for axis, ends in (bounds or {}).items():
+            if axis not in self.axes:
+                raise unknown_name("axis in bounds", axis, self.axes)
+            box[self.axes.index(axis)] = read_bounds(f"The bounds of {axis}", ends, 1)[0]
+        return box
+
+    def describe(self) -> str:
+        if self.centre is None:
+            return ""
+        return f"x and y are metres east and north of longitude {self.centre[0]}, latitude {self.centre[1]}."
+
+    def _map(self) -> Any:
+        from pyproj import Proj
+
+        assert self.centre
+        return Proj(proj="aeqd", lon_0=self.centre[0], lat_0=self.centre[1], ellps="WGS84")
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Named places, (count, dim)."""
+
+    names: np.ndarray
+    positions: Array
+
+    def as_sheet(self, frame: Frame) -> pd.DataFrame:
+        columns = {"site": self.names} | dict(zip(frame.axes, self.positions.T, strict=True))
+        return pd.DataFrame(columns | (frame.geographic(*self.positions.T[:2]) if frame.centre else {}))
+
+
+def read_sites(table: Table, roles: Roles, coordinates: list[str]) -> Sites:
+    """Sites without a column of names are numbered by their rows."""
+    role = next((role for role in ("sensor", "site") if roles.name_in(table, role)), None)
+    names = roles.labels(table, role) if role else np.arange(1, table.rows + 1).astype(str)
+    if (twice := pd.Series(names).duplicated()).any():
+        raise InputError(f"{table.source} lists {str(names[twice.argmax()])!r} more than once.")
+    positions = np.column_stack([table.column(roles.require(table, axis), as_words=False) for axis in coordinates])
+    if np.isnan(positions).any():
+        row, axis = np.argwhere(np.isnan(positions))[0]
+        raise InputError(f"{table.source} has no {coordinates[axis]} in data row {row + 1}.")
+    return Sites(names, positions)

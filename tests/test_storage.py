@@ -86,7 +86,7 @@ def test_what_cannot_be_opened_is_named(wave_result, tmp_path, monkeypatch):
     with pytest.raises(retrodict.InputError, match="no saved result"):
         retrodict.load(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT", 0)
+        patch.setattr("retrodict.encoding.FORMAT", 2)
         wave_result.save(tmp_path)
     with pytest.raises(retrodict.InputError, match="newer retrodict"):
         retrodict.load(tmp_path)

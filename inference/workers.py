@@ -46,7 +46,7 @@ class Workers:
 @contextmanager
 def open_workers(cores: int | None, progress: bool) -> Iterator[Workers]:
     """BLAS is held to one thread: its matrices are small here, and its sums then do not depend on the cores."""
-    cores = cores or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    cores = cores or available_cores()
     with ExitStack() as stack:
         stack.enter_context(_blas().limit(limits=1))
         stack.enter_context(np.errstate(all="ignore"))
@@ -56,6 +56,10 @@ def open_workers(cores: int | None, progress: bool) -> Iterator[Workers]:
             else None
         )
         yield Workers(cores, pool, stack.enter_context(_delayed_bar()) if progress else None)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -31,6 +31,11 @@ _HEADLINES = {
         "there are locations, with something to look at first.",
         "no event could be located.",
     ),
+    "forecast": (
+        "the records constrain this forecast.",
+        "there is a forecast, with something to look at first.",
+        "the computation cannot be trusted, so no forecast is given.",
+    ),
     "design": ("these sites add the most.", "sites were chosen, with something to look at first.", "no design."),
 }
 

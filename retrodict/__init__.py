@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from retrodict.designing import design
     from retrodict.estimator import BayesianRegressor
     from retrodict.inference.chain import Chain, metropolis
+    from retrodict.inference.linear.online import LinearGaussian
+    from retrodict.inference.linear.priors import GridPrior
     from retrodict.inference.proposals import CorrelatedWalk, Independence, MultiplicativeWalk, RandomWalk
     from retrodict.inference.step_method import MetropolisStep
     from retrodict.location import locate
@@ -30,6 +32,8 @@ _NAMES = {
     "designing": ["design"],
     "estimator": ["BayesianRegressor"],
     "inference.chain": ["Chain", "metropolis"],
+    "inference.linear.online": ["LinearGaussian"],
+    "inference.linear.priors": ["GridPrior"],
     "inference.proposals": ["CorrelatedWalk", "Independence", "MultiplicativeWalk", "RandomWalk"],
     "inference.step_method": ["MetropolisStep"],
     "location": ["locate"],
@@ -47,12 +51,12 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
-    if name == "models":
-        return import_module("retrodict.models")
+    if name in ("models", "tsunami"):
+        return import_module(f"retrodict.{name}")
     if name in _HOMES:
         return getattr(import_module(f"retrodict.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'retrodict' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "models"]
+    return [*__all__, "models", "tsunami"]

@@ -18,6 +18,7 @@ def redirect_if_home_is_read_only() -> None:
     folder = tempfile.mkdtemp(prefix="retrodict-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ.setdefault("MPLCONFIGDIR", folder)
+    os.environ.setdefault("NUMBA_CACHE_DIR", folder)
     flags = os.environ.get("PYTENSOR_FLAGS", "")
     if "compiledir" not in flags:
         os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={folder}".lstrip(",")

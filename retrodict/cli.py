@@ -2,7 +2,7 @@
 
 import typer
 
-from retrodict.commands import design, general, location, regression
+from retrodict.commands import design, general, location, regression, tsunami
 
 app = typer.Typer(
     help="Bayesian inversion that checks its own answers.\n\nExit status: 0 answered, 2 bad input, 3 checks failed.",
@@ -24,3 +24,4 @@ for command in (
     general.report,
 ):
     app.command()(command)
+app.add_typer(tsunami.app, name="tsunami")

@@ -35,7 +35,7 @@ def design(
     sources: TableSource | None = None,
     model_error: float = ASSUMED_ERROR,
     speed_sd: float = 0.0,
-    origin_is_known: bool = False,
+    known_origin: bool = False,
     columns: Mapping[str, str] | None = None,
     file_format: FileFormat | None = None,
 ) -> Design:
@@ -79,7 +79,7 @@ def design(
     spread = np.atleast_2d(np.cov(likely.T, ddof=0)) + (0 if bounds else span / 20) ** 2 * np.eye(len(frame.axes))
     model = Linearisation(
         spread,
-        0.0 if origin_is_known else OFFSET_SD * span / speed,
+        0.0 if known_origin else OFFSET_SD * span / speed,
         inputs.not_negative("speed_sd", speed_sd) / speed,
         speed,
         inputs.positive_number("time_sd", time_sd),

@@ -82,6 +82,26 @@ class Design(_Presentable, Dossier):
         return self.sheets["ranking"]
 
 
+class Forecast(_Presentable, Dossier):
+    """A tsunami forecast. See `verdict`, `waveforms`, `peaks`, `uplift`, `report` and `save`."""
+
+    @property
+    def waveforms(self) -> pd.DataFrame:
+        """The `mean`, `lower` and `upper` height for each `station` and `time_s`."""
+        self.require_trust()
+        return self.sheets["forecast"]
+
+    @property
+    def peaks(self) -> pd.DataFrame:
+        self.require_trust()
+        return self.sheets["peaks"]
+
+    @property
+    def uplift(self) -> xr.Dataset:
+        self.require_trust()
+        return self.arrays["uplift"]
+
+
 class RegressionResult(Result):
     """A `Result` of `regress`. It can also `predict`, and its `answers` hold the classical intervals and LOO."""
 
@@ -97,7 +117,7 @@ class RegressionResult(Result):
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
 
-_DOSSIERS: dict[str, type[Dossier]] = {"catalogue": Catalogue, "design": Design}
+_DOSSIERS: dict[str, type[Dossier]] = {"catalogue": Catalogue, "design": Design, "forecast": Forecast}
 
 
 def load(folder: str | PathLike[str]) -> Any:

@@ -22,6 +22,7 @@ _FILES = {
     "fit": ("posterior.nc", ()),
     "calibration": ("calibration.nc", ()),
     "catalogue": ("posterior.nc", ("events", "modes", "residuals", "checks")),
+    "forecast": ("posterior.nc", ("forecast", "peaks")),
     "design": ("design.nc", ("chosen", "ranking")),
 }
 _NETCDF_FILES = list(dict.fromkeys(file for file, _ in _FILES.values()))

@@ -103,7 +103,7 @@ def test_the_command_writes_the_sites_and_shows_what_is_blind(tmp_path):
         {"time_sd": 0.01},
         {"model_error": 0.05},
         {"speed_sd": 50},
-        {"origin_is_known": True},
+        {"known_origin": True},
         {"bounds": None, "sources": table(np.array([[50.0, 180], [60, 170], [np.nan, np.nan]]))},
     ],
     ids=lambda option: next(iter(option)),

@@ -144,8 +144,12 @@ def test_a_time_is_read_back_exactly(seconds, as_stamp):
     assert read_time(write_time(seconds, 10, as_stamp), "") == (seconds, as_stamp)
 
 
-def test_time_zones_are_honoured():
-    assert read_time("2020-01-01 02:30:01,5+02:30", "") == read_time("2020-01-01T00:00:01.5Z", "")
+@pytest.mark.parametrize(
+    "spelling",
+    ["2020-01-19 15:30:01,5+02:30", "19.01.2020 13:00:01.5", "1/19/2020 1:00:01.5 PM", "19 Jan 2020 13:00:01.5"],
+)
+def test_time_zones_and_plain_spellings_are_honoured(spelling):
+    assert read_time(spelling, "") == read_time("2020-01-19T13:00:01.5Z", "")
 
 
 def test_longitudes_and_latitudes_across_the_date_line():
@@ -223,9 +227,10 @@ def test_a_speed_in_other_units_is_no_pass():
         (lambda p: p, {"columns": {"time": "tiem"}}, "'tiem'. Did you mean 'time'"),
         (lambda p: p, {"columns": {"tme": "time"}}, "Did you mean 'time'"),
         (lambda p: p.assign(x=[np.nan, *p["x"][1:]]), {}, "row 1, at sensor 's0', has no x"),
-        (lambda p: p.assign(time="19/12/2018 00:49:28"), {}, "ISO timestamps"),
+        (lambda p: p.assign(time="09/12/2018 00:49:28"), {}, "day first or month first.*ISO"),
         (lambda p: p.assign(time=["2020-01-01T00:00Z", *["2020-01-01T00:01"] * 9]), {}, "time zone"),
         (lambda p: p.assign(speed=340), {}, "both as an option and as a column"),
+        (lambda p: p.assign(y=np.nan), {}, "'y' of The table is empty"),
         (lambda p: p.assign(time_sd=0), {}, "no positive time_sd"),
         (lambda p: p, {"bounds": {"z": (0, 1)}}, "axis in bounds 'z'"),
         (lambda p: p, {"decay": "sperical"}, "Did you mean 'spherical'"),

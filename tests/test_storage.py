@@ -10,7 +10,6 @@ import xarray as xr
 from support import faults
 
 import retrodict
-from retrodict import storage
 from retrodict.models import linear_regression
 
 ODD_NAMES = ["<script>alert(1)</script>", "=1+1", "$a_b$ / $", "温度"]

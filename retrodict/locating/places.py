@@ -21,6 +21,9 @@ _WIDEST_MAP = 1_000_000
 def coordinate_roles(roles: Roles, tables: Sequence[Table]) -> list[str]:
     """x and y are preferred to lon and lat, where a table has both."""
     given = [role for role in PLACE_ROLES if any(roles.name_in(table, role) for table in tables)]
+    for table in tables:
+        for axis in {"x", "y", "z"}.intersection(map(str.casefold, table.headers)).difference(given):
+            raise InputError(f"Column {axis!r} of {table.source} is empty. Fill it in, or remove it to drop that axis.")
     if {"lon", "lat"} <= set(given) and not {"x", "y"} <= set(given):
         return ["lon", "lat", *(["z"] if "z" in given else [])]
     cartesian = [role for role in given if role in "xyz"]
@@ -99,7 +102,8 @@ class Sites:
 
 def read_sites(table: Table, roles: Roles, coordinates: list[str]) -> Sites:
     """Sites without a column of names are numbered by their rows."""
-    role = next((role for role in ("sensor", "site") if roles.name_in(table, role)), None)
+    table.refuse_total_row()
+    role = next((role for role in ("sensor", "station", "site") if roles.name_in(table, role)), None)
     names = roles.labels(table, role) if role else np.arange(1, table.rows + 1).astype(str)
     if (twice := pd.Series(names).duplicated()).any():
         raise InputError(f"{table.source} lists {str(names[twice.argmax()])!r} more than once.")

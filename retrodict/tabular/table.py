@@ -57,6 +57,11 @@ class Table:
     def names(self) -> list[str]:
         return [name for name, column in self._columns if name and not _blank(column).all()]
 
+    @property
+    def headers(self) -> list[str]:
+        """Like `names`, with those of empty columns."""
+        return [name for name, _ in self._columns]
+
     def find(self, name: str) -> int:
         """Letter case matters only where it tells two columns apart."""
         for fold in (str, str.casefold):

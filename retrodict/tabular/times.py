@@ -2,6 +2,8 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,9 +12,11 @@ from retrodict.tabular import numbers
 from retrodict.tabular.table import Table
 
 _STAMP = re.compile(
-    r"(\d{4}[-/]\d{1,2}[-/]\d{1,2}[T ]+\d{1,2}:\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(Z|UTC|[-+]\d\d(?::?\d\d)?)?",
+    r"(\S.{4,18}?\d),?[T ]+(\d{1,2}:\d\d)(?::(\d\d(?:[.,]\d+)?))? ?((?:[AP]M)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)",
     re.IGNORECASE,
 )
+# With any marks between the parts.
+_DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
 _ISO = "Write times as seconds, or as ISO timestamps such as 2011-03-11T05:46:24.120Z."
 
@@ -26,11 +30,8 @@ def read_times(table: Table, name: str) -> tuple[list[Decimal | None], bool]:
             None if pd.isna(value) else _exact(cell, value) for cell, value in zip(cells, values, strict=True)
         ], False
     filled = {row: cell for row, cell in enumerate(cells) if cell.lower() not in numbers.MISSING_NUMBER}
-    stamps = {row: _parts(cell, f"Column {name!r}, data row {row + 1},") for row, cell in filled.items()}
-    if len({zone is None for _, _, zone in stamps.values()}) > 1:
-        raise InputError(f"Some times in column {name!r} have a time zone and some have none. Write them alike.")
-    minutes = {key: _minute(*key) for key in {(minute, zone) for minute, _, zone in stamps.values()}}
-    exact = {row: minutes[minute, zone] + seconds for row, (minute, seconds, zone) in stamps.items()}
+    stamps = [_parts(cell, f"Column {name!r}, data row {row + 1},") for row, cell in filled.items()]
+    exact = dict(zip(filled, _seconds(stamps), strict=True))
     return [exact.get(row) for row in range(len(cells))], True
 
 
@@ -39,8 +40,7 @@ def read_time(value: object, what: str) -> tuple[Decimal, bool]:
     text = str(value).strip()
     if re.fullmatch(numbers.PATTERNS["."], text) and not set(text) & set(", '"):
         return Decimal(text), False
-    minute, seconds, zone = _parts(text, what)
-    return _minute(minute, zone) + seconds, True
+    return _seconds([_parts(text, what)])[0], True
 
 
 def write_time(seconds: Decimal, places: int, is_stamp: bool) -> str:
@@ -51,17 +51,40 @@ def write_time(seconds: Decimal, places: int, is_stamp: bool) -> str:
     return f"{pd.Timestamp(whole, unit='s').isoformat()}{f'{rounded - whole:f}'[1:]}Z"
 
 
-def _parts(text: str, what: str) -> tuple[str, Decimal, str | None]:
+class _Stamp(NamedTuple):
+    date: str
+    clock: str
+    seconds: Decimal
+    zone: str
+
+
+def _parts(text: str, what: str) -> _Stamp:
     if not (match := _STAMP.fullmatch(text)):
-        raise InputError(f"{what} has {text!r}, which is not a time with a year-month-day date. {_ISO}")
-    return match[1], Decimal((match[2] or "0").replace(",", ".")), match[3]
+        raise InputError(f"{what} has {text!r}, which is not a date and time. {_ISO}")
+    return _Stamp(
+        re.sub(r"\W+", " ", match[1]), match[2], Decimal((match[3] or "0").replace(",", ".")), match[4].upper()
+    )
 
 
-def _minute(minute: str, zone: str | None) -> Decimal:
+def _seconds(stamps: list[_Stamp]) -> list[Decimal]:
+    if len({stamp.zone.strip("APM ") == "" for stamp in stamps}) > 1:
+        raise InputError("Some times have a time zone and some have none. Write them alike.")
+    dates = pd.Series(list({stamp.date for stamp in stamps}))
+    readings = (pd.to_datetime(dates, format=form, errors="coerce") for form in _DATE_FORMS)
+    possible = {tuple(days.dt.strftime("%Y-%m-%d")) for days in readings if days.notna().all()}
+    if len(possible) != 1:
+        fault = "could be day first or month first" if possible else "are not all real dates in one spelling"
+        raise InputError(f"Dates such as {stamps[0].date!r} {fault}. {_ISO}")
+    day = dict(zip(dates, possible.pop(), strict=True))
+    return [_minute(f"{day[stamp.date]} {stamp.clock} {stamp.zone}") + stamp.seconds for stamp in stamps]
+
+
+@lru_cache(maxsize=1024)
+def _minute(text: str) -> int:
     try:
-        return Decimal(int((pd.to_datetime(f"{minute} {zone or ''}".upper(), utc=True) - _EPOCH).total_seconds()))
+        return int((pd.to_datetime(text, utc=True) - _EPOCH).total_seconds())
     except ValueError:
-        raise InputError(f"There is no such time as {minute!r}. {_ISO}") from None
+        raise InputError(f"There is no such time as {text!r}. {_ISO}") from None
 
 
 def _exact(cell: str, value: float) -> Decimal:

@@ -1,0 +1,1 @@
+"""Long waves on the sphere: the sea, its solver, and what is believed of sources and of buoys."""

@@ -1,0 +1,74 @@
+"""The prior of the seafloor's uplift, from an earthquake's epicentre and magnitude."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import gamma, kv
+
+from retrodict.models.inputs import Array
+from retrodict.models.tsunami.sea import distance
+
+# A magnitude given within minutes tends to be low. The true one is taken as normal, this far above it, with this sd.
+MAGNITUDE_BIAS, MAGNITUDE_SD = 0.1, 0.2
+RIGIDITY = 4e10
+# The rms uplift over a shallow thrust, for each metre of mean slip.
+UPLIFT_PER_SLIP = 0.3
+# Slip is von Karman, with a correlation length of about a third of the fault's width (Mai and Beroza, 2002).
+HURST = 0.75
+_AREA_LOG10_SD = 0.304
+
+
+def dimensions(magnitude: Array | float) -> tuple[Array, Array, Array]:
+    """Length, width and area of a subduction rupture, in metres (Strasser, Arango and Bommer, 2010)."""
+    m = np.asarray(magnitude)
+    return 1e3 * 10 ** (-2.477 + 0.585 * m), 1e3 * 10 ** (-0.882 + 0.351 * m), 1e6 * 10 ** (-3.476 + 0.952 * m)
+
+
+def mean_slip(magnitude: Array | float) -> Array:
+    return 10 ** (1.5 * np.asarray(magnitude) + 9.1) / (RIGIDITY * dimensions(magnitude)[2])
+
+
+@dataclass(frozen=True)
+class Earthquake:
+    """`duration`, in seconds, is 0 for an uplift that is taken as instantaneous."""
+
+    lon: float
+    lat: float
+    magnitude: float
+    duration: float = 0.0
+
+    def uplift_sd(self, lon: Array, lat: Array) -> Array:
+        """(lat, lon). The mean square over possible magnitudes, strikes and places of the epicentre in the fault."""
+        weights, energy, reach = self._possibilities()
+        squares = distance(lon, lat[:, None], (self.lon, self.lat))[..., None] ** 2
+        return np.sqrt(np.exp(-squares / (2 * reach**2)) @ (weights * energy / (2 * np.pi * reach**2)))
+
+    @property
+    def energy(self) -> float:
+        """The prior mean of the squared uplift, integrated over the whole Earth."""
+        weights, energy, _ = self._possibilities()
+        return float(weights @ energy)
+
+    @property
+    def correlation_length(self) -> float:
+        return float(dimensions(self.magnitude + MAGNITUDE_BIAS)[1]) / 3
+
+    def correlation(self, apart: Array) -> Array:
+        scaled = np.maximum(apart / self.correlation_length, 1e-12)
+        return scaled**HURST * kv(HURST, scaled) / (2 ** (HURST - 1) * gamma(HURST))
+
+    def in_time(self, step: float) -> Array:
+        """The covariance between the motions in each step. Their sum has unit variance."""
+        times = step * np.arange(1 + round(self.duration / step))
+        covariance = np.exp(-np.abs(times[:, None] - times) / max(self.duration / 2, step))
+        return covariance / covariance.sum()
+
+    def _possibilities(self) -> tuple[Array, Array, Array]:
+        """For some magnitudes: their weights, the integral of squared uplift, and its sd from the epicentre by axis."""
+        scores, weights = hermegauss(9)
+        magnitudes = self.magnitude + MAGNITUDE_BIAS + MAGNITUDE_SD * scores
+        length, width, area = dimensions(magnitudes)
+        scatter = np.exp((np.log(10) * _AREA_LOG10_SD) ** 2 / 2)  # a compact rupture of the same moment lifts more
+        energy = scatter * (UPLIFT_PER_SLIP * mean_slip(magnitudes)) ** 2 * area
+        return weights / weights.sum(), energy, np.sqrt((length**2 + width**2) / 12)

@@ -1,0 +1,140 @@
+"""Linear long waves on the sphere: heights at cell centres, volume fluxes on their faces, stepped forward-backward.
+
+The scheme is self-adjoint under the cells' areas. The adjoint solve for a station is therefore this same solver,
+started from the station's footprint divided by the area.
+"""
+
+from collections.abc import Iterator
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from retrodict.models.inputs import Array
+from retrodict.models.tsunami.sea import GRAVITY, Footprint, Sea
+
+COURANT = 0.9
+# Cells of sponge outside the sea, and the log of how much a wave shrinks in crossing them once.
+SPONGE, _SPONGE_STRENGTH = 30, 3.5
+# Drag on the flux, a second, at 50 m depth. It falls as depth^-1.5, as friction on a wave of given height does.
+# It is far above bottom friction, for it stands for breaking and flooding too, which the grid cannot show.
+SHELF_DRAG = 1e-3
+# A sea level too small to matter, which keeps the faint fringe of a wave out of slow subnormal numbers.
+_FLOOR = 1e-20
+_threads_in_use = Lock()
+
+
+class Stencil(NamedTuple):
+    """Fluxes run east and north out of each cell. `keep` is the share of them that a step leaves."""
+
+    east: np.ndarray
+    north: np.ndarray
+    keep: np.ndarray
+    row_keep: np.ndarray
+    column_keep: np.ndarray
+    step_per_area: np.ndarray
+
+
+class Solver:
+    """Gives the sea every `interval` seconds."""
+
+    def __init__(self, sea: Sea, interval: float, drag: float = SHELF_DRAG) -> None:
+        depth = np.pad(sea.depth, SPONGE, mode="edge").astype(float)
+        lat = np.pad(sea.lat, SPONGE, mode="edge")[:, None]
+        height, width = sea.spacing(lat)
+        crossings = np.sqrt(GRAVITY * depth * (height**-2 + width**-2))
+        self.steps = int(np.ceil(interval * crossings.max() / COURANT))
+        self.step = step = interval / self.steps
+        east, north = np.zeros((2, *depth.shape))
+        east[:, :-1] = GRAVITY * step * _face(depth[:, :-1], depth[:, 1:]) * height / width
+        north[:-1] = GRAVITY * step * _face(depth[:-1], depth[1:]) * (width[:-1] + width[1:]) / 2 / height
+        speed = np.sqrt(GRAVITY * np.quantile(depth[depth > 0], 0.9))
+        row_keep, column_keep = (
+            _sponge(n, speed * step / size) for n, size in zip(depth.shape, (height, width.mean()), strict=True)
+        )
+        keep = np.exp(-step * drag * (50 / np.maximum(depth, 1)) ** 1.5) * np.outer(row_keep, column_keep)
+        parts = (east, north, keep, row_keep, column_keep, step / (height * width[:, 0]))
+        self.stencil = Stencil(*(part.astype(np.float32) for part in parts))
+        self._area = (height * width)[SPONGE:-SPONGE] * np.ones(sea.depth.shape)
+
+    def run(self, height: Array, threads: int = 1) -> Iterator[np.ndarray]:
+        """The sea's height, from still water of this shape, for ever. Each is a view that the next overwrites."""
+        state = np.zeros((3, *self.stencil.keep.shape), dtype=np.float32)
+        inside = state[0, SPONGE:-SPONGE, SPONGE:-SPONGE]
+        inside[:] = height
+        state[0] += _FLOOR
+        while True:
+            yield inside
+            if threads == 1:
+                _advance(self.stencil, state, self.steps)
+                continue
+            with _threads_in_use:  # Numba's simplest thread pool serves one caller at a time
+                numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+                _advance_in_bands(self.stencil, state, self.steps, min(threads, SPONGE))
+
+    def sensitivity(self, station: Footprint, window: tuple[slice, slice], threads: int = 1) -> Iterator[Array]:
+        """At each interval, how the station's reading depends on the first height of each cell in the window."""
+        rows, columns, weights = station
+        start, usual = np.zeros(self._area.shape), self._area.mean()
+        start[rows, columns] = weights * usual / self._area[rows, columns]
+        scale = self._area[window] / usual
+        return (height[window] * scale for height in self.run(start, threads))
+
+
+def _face(first: Array, second: Array) -> Array:
+    return np.where((first > 0) & (second > 0), (first + second) / 2, 0)
+
+
+def _sponge(length: int, cells_a_step: float) -> Array:
+    inward = np.minimum(np.arange(length), np.arange(length)[::-1])
+    return np.exp(-3 * _SPONGE_STRENGTH / SPONGE * cells_a_step * np.maximum(1 - inward / SPONGE, 0) ** 2)
+
+
+def _kernel(parallel: bool = False) -> Any:
+    return numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", parallel=parallel)
+
+
+@_kernel()
+def _north_flux(stencil: Stencil, state: np.ndarray, row: int) -> None:
+    flux, here, above, keep, north = (
+        state[2, row],
+        state[0, row],
+        state[0, row + 1],
+        stencil.keep[row],
+        stencil.north[row],
+    )
+    for i in range(flux.size):
+        flux[i] = keep[i] * flux[i] - north[i] * (above[i] - here[i])
+
+
+@_kernel()
+def _sweep(stencil: Stencil, state: np.ndarray, first: int, end: int) -> None:
+    """One step of some rows, in one pass through memory. The fluxes into and out of the band are already new."""
+    for row in range(first, end):
+        if row < end - 1:
+            _north_flux(stencil, state, row)
+        height, flux, keep, east = state[0, row], state[1, row], stencil.keep[row], stencil.east[row]
+        for i in range(height.size - 1):
+            flux[i] = keep[i] * flux[i] - east[i] * (height[i + 1] - height[i])
+        above, below, column_keep = state[2, row], state[2, row - 1], stencil.column_keep
+        row_keep, rate = stencil.row_keep[row], stencil.step_per_area[row]
+        for i in range(height.size - 1):
+            outflow = flux[i + 1] - flux[i] + above[i + 1] - below[i + 1]
+            height[i + 1] = row_keep * column_keep[i + 1] * height[i + 1] - rate * outflow
+
+
+@_kernel()
+def _advance(stencil: Stencil, state: np.ndarray, steps: int) -> None:
+    for _ in range(steps):
+        _sweep(stencil, state, 1, state.shape[1])
+
+
+@_kernel(parallel=True)
+def _advance_in_bands(stencil: Stencil, state: np.ndarray, steps: int, bands: int) -> None:
+    rows = state.shape[1] - 1
+    for _ in range(steps):
+        for band in range(1, bands):
+            _north_flux(stencil, state, rows * band // bands)
+        for band in numba.prange(bands):
+            _sweep(stencil, state, 1 + rows * band // bands, 1 + rows * (band + 1) // bands)

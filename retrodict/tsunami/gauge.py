@@ -1,0 +1,61 @@
+"""One station's record as the inversion sees it: cleaned, de-tided, averaged into steps, and with its noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+from retrodict.models.tsunami import cleaning, noise
+from retrodict.models.tsunami.rupture import Earthquake
+from retrodict.models.tsunami.sea import distance
+from retrodict.models.tsunami.tide import HISTORY, Tide
+from retrodict.tsunami.records import Record
+from retrodict.tsunami.twin import Twin
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """`readings` is (4, count): times, heights, the white noise's sd and the model error's sd.
+
+    `steps` number them. `dropped` counts the samples since the origin that were left out, by cause.
+    """
+
+    steps: np.ndarray
+    readings: Array
+    tide: Tide | None
+    dropped: dict[str, int]
+
+    @classmethod
+    def of(cls, record: Record, twin: Twin, station: int, earthquake: Earthquake, until: float) -> "Gauge":
+        """Nothing later than `until` is looked at."""
+        times, heights = np.asarray(record.times, dtype=float), np.asarray(record.heights, dtype=float)
+        if times.ndim != 1 or times.shape != heights.shape:
+            raise InputError(
+                f"The record of {twin.names[station]!r} has {times.shape} times and {heights.shape} heights."
+            )
+        is_known = (times <= until) & (times > -HISTORY)
+        dropped = {"missing": int((is_known & (times > 0) & ~np.isfinite(heights)).sum())}
+        is_known &= np.isfinite(heights)
+        times, heights = times[is_known], heights[is_known]
+        if times.size:
+            times, group = np.unique(times, return_inverse=True)
+            heights = np.bincount(group, heights) / np.bincount(group)
+        for cause in ("stuck", "spikes") if times.size else ():
+            bad = cleaning.is_stuck(times, heights) if cause == "stuck" else cleaning.is_spike(heights)
+            dropped[cause], times, heights = int((bad & (times > 0)).sum()), times[~bad], heights[~bad]
+        if not (after := times > 0).any():
+            return cls(np.zeros(0, dtype=int), np.zeros((4, 0)), None, dropped)
+        tide = Tide.fitted(times, heights, record.has_tide)
+        steps, times, heights = cleaning.in_steps(times[after], heights[after], twin.step)
+        heights = heights - tide.mean(times)
+        away = float(distance(*twin.stations.positions[station], (earthquake.lon, earthquake.lat)))
+        white = noise.white_sd(heights, noise.shaking_sd(times, earthquake.magnitude, away, twin.depth_at(station)))
+        wave = np.maximum(np.abs(heights) - 2 * white, 0)
+        return cls(steps, np.array([times, heights, white, noise.model_error_sd(times, wave)]), tide, dropped)
+
+    def shared_noise(self, first: Array, second: Array) -> Array:
+        """The covariance between two sets of readings, without the white noise."""
+        assert self.tide
+        model = np.outer(first[3], second[3]) * noise.model_error_correlation(first[0], second[0])
+        return model + self.tide.covariance(first[0], second[0])

@@ -1,0 +1,117 @@
+"""Read buoy records: NDBC's DART text, or de-tided tables."""
+
+import re
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
+from retrodict.tabular.files import FileFormat
+from retrodict.tabular.table import Table, read_table
+from retrodict.tabular.times import read_times
+
+_MISSING = 9999.0
+_MAX_BYTES = 200 * 2**20
+_DART_ROW = re.compile(rb"\s*\d{4}(\s+\d\d?){5}\s+[123]\s+[\d.]+\s*")
+_OTHER_UNITS = {
+    "min",
+    "mins",
+    "minute",
+    "minutes",
+    "h",
+    "hr",
+    "hrs",
+    "hour",
+    "hours",
+    "day",
+    "days",
+    "ms",
+    "cm",
+    "mm",
+    "ft",
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    """Seconds since the origin, in any order, and metres. With `has_tide`, these are heights of the water column."""
+
+    times: Array
+    heights: Array
+    has_tide: bool = False
+
+
+def station_of(path: Path, names: list[str]) -> str:
+    """The station that the file is named for: 21418.txt, or dart21418t2011.txt."""
+    stem = path.stem.casefold()
+    matches = [name for name in names if name.casefold() == stem]
+    matches = matches or [
+        name for name in names if re.search(rf"(?<![0-9]){re.escape(name.casefold())}(?![0-9])", stem)
+    ]
+    if len(matches) != 1:
+        raise unknown_name("station in the file name", path.stem, names)
+    return matches[0]
+
+
+def read_record(path: Path, origin: float | None, file_format: FileFormat | None) -> Record:
+    """`origin` is in seconds since 1970. A file with no samples is a dead gauge's, and no error."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {_MAX_BYTES // 2**20} MiB.")
+    content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    rows = [line for line in content.splitlines() if line.strip() and not line.lstrip().startswith(b"#")]
+    if not any(re.search(rb"\d", row) for row in rows):
+        return Record(np.zeros(0), np.zeros(0))
+    if any(_DART_ROW.fullmatch(row) for row in rows[:10]):
+        # The last line of a file that is still being written may be cut short.
+        return _dart(path, rows if content[-1:].isspace() or re.search(rb"\.\d{3}$", content) else rows[:-1], origin)
+    return _table(read_table(path, file_format), origin)
+
+
+def _dart(path: Path, rows: list[bytes], origin: float | None) -> Record:
+    rows = rows[next(i for i, row in enumerate(rows) if _DART_ROW.fullmatch(row)) :]
+    try:
+        names = ["year", "month", "day", "hour", "minute", "second", "type", "height"]
+        table = pd.read_csv(StringIO(b"\n".join(rows).decode()), sep=r"\s+", names=names, dtype=float, na_values="MM")
+        stamps = pd.to_datetime(table[names[:6]])
+    except ValueError as error:
+        raise InputError(f"{path} is not all in the DART form, YYYY MM DD hh mm ss T HEIGHT: {error}") from None
+    seconds = (stamps - pd.Timestamp(0)).dt.total_seconds().to_numpy() - _needed(origin, path.name)
+    return Record(seconds, table["height"].mask(table["height"] >= _MISSING).to_numpy(), has_tide=True)
+
+
+def _table(table: Table, origin: float | None) -> Record:
+    time = _column(table, r"time|^t$|^t[ _(]|sec", "the time in seconds, such as Time_s")
+    others = [name for name in table.names if name != time]
+    height = (
+        others[0]
+        if len(others) == 1
+        else _column(table, r"resid|height|^eta|level|elev", "the height in metres, such as Residual_m")
+    )
+    for name in (time, height):
+        if _OTHER_UNITS & set(re.split(r"[^a-z]+", name.lower())[1:] or [name.lower()]):
+            raise InputError(f"Column {name!r} of {table.source} is in other units. Give seconds and metres.")
+    stamps, are_timestamps = read_times(table, time)
+    times = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
+    heights = table.column(height, as_words=False).to_numpy()
+    heights = np.where(np.isin(np.abs(heights), (_MISSING, 999.0, 99.0)), np.nan, heights)
+    times -= _needed(origin, table.source) if are_timestamps else 0
+    return Record(times, heights, has_tide=bool(np.mean(heights[~np.isnan(heights)][:10] > 100) > 0.5))
+
+
+def _column(table: Table, pattern: str, what: str) -> str:
+    found = [name for name in table.names if re.search(pattern, name, re.IGNORECASE)]
+    if len(found) != 1:
+        raise InputError(f"{table.source} needs one column for {what}. It has: {', '.join(table.names)}.")
+    return found[0]
+
+
+def _needed(origin: float | None, source: str) -> float:
+    if origin is None:
+        raise InputError(f"{source} has clock times, so the earthquake's origin time must be given.")
+    return origin

@@ -33,7 +33,15 @@ class LinearGaussian:
 
     Attributes:
         mean, variance: Of every waveform, (sensors, times), given the readings so far.
+        surprises: How far each reading was from what those before it predicted, in sds.
     """
+
+    mean: Array
+    variance: Array
+    surprises: Array
+    _picks: sparse.csr_array
+    _gains: Array
+    _whitener: Array
 
     def __init__(self, responses: ArrayLike, prior: FieldPrior | ArrayLike, in_time: ArrayLike = ((1.0,),)) -> None:
         factor = inputs.covariance_factor("in_time", in_time, len(np.atleast_1d(in_time)))

@@ -12,8 +12,8 @@ from retrodict.models.tsunami.sea import distance
 # A magnitude given within minutes tends to be low. The true one is taken as normal, this far above it, with this sd.
 MAGNITUDE_BIAS, MAGNITUDE_SD = 0.1, 0.2
 RIGIDITY = 4e10
-# The rms uplift over a shallow thrust, for each metre of mean slip.
-UPLIFT_PER_SLIP = 0.3
+# The rms uplift over a shallow thrust for each metre of mean slip: 0.3 for even slip, and a third more for patchy.
+UPLIFT_PER_SLIP = 0.4
 # Slip is von Karman, with a correlation length of about a third of the fault's width (Mai and Beroza, 2002).
 HURST = 0.75
 _AREA_LOG10_SD = 0.304
@@ -39,16 +39,19 @@ class Earthquake:
     duration: float = 0.0
 
     def uplift_sd(self, lon: Array, lat: Array) -> Array:
-        """(lat, lon). The mean square over possible magnitudes, strikes and places of the epicentre in the fault."""
-        weights, energy, reach = self._possibilities()
-        squares = distance(lon, lat[:, None], (self.lon, self.lat))[..., None] ** 2
-        return np.sqrt(np.exp(-squares / (2 * reach**2)) @ (weights * energy / (2 * np.pi * reach**2)))
+        """(lat, lon). Wherever the fault may lie, this allows its full uplift.
+
+        Averaging over its possible places would thin the uplift out, and a real wave comes from just one of them.
+        """
+        weights, squares, reach = self._possibilities()
+        away = distance(lon, lat[:, None], (self.lon, self.lat))[..., None]
+        return np.sqrt(np.exp(-((away / reach) ** 2) / 2) @ (weights * squares))
 
     @property
-    def energy(self) -> float:
-        """The prior mean of the squared uplift, integrated over the whole Earth."""
-        weights, energy, _ = self._possibilities()
-        return float(weights @ energy)
+    def total_variance(self) -> float:
+        """The square of `uplift_sd`, integrated over the whole Earth."""
+        weights, squares, reach = self._possibilities()
+        return float(weights @ (squares * 2 * np.pi * reach**2))
 
     @property
     def correlation_length(self) -> float:
@@ -65,10 +68,10 @@ class Earthquake:
         return covariance / covariance.sum()
 
     def _possibilities(self) -> tuple[Array, Array, Array]:
-        """For some magnitudes: their weights, the integral of squared uplift, and its sd from the epicentre by axis."""
+        """For some magnitudes: their weights, the mean squared uplift, and the fault's sd from the epicentre."""
         scores, weights = hermegauss(9)
         magnitudes = self.magnitude + MAGNITUDE_BIAS + MAGNITUDE_SD * scores
-        length, width, area = dimensions(magnitudes)
+        length, width, _ = dimensions(magnitudes)
         scatter = np.exp((np.log(10) * _AREA_LOG10_SD) ** 2 / 2)  # a compact rupture of the same moment lifts more
-        energy = scatter * (UPLIFT_PER_SLIP * mean_slip(magnitudes)) ** 2 * area
-        return weights / weights.sum(), energy, np.sqrt((length**2 + width**2) / 12)
+        squares = scatter * (UPLIFT_PER_SLIP * mean_slip(magnitudes)) ** 2
+        return weights / weights.sum(), squares, np.sqrt((length**2 + width**2) / 12)

@@ -26,7 +26,10 @@ _threads_in_use = Lock()
 
 
 class Stencil(NamedTuple):
-    """Fluxes run east and north out of each cell. `keep` is the share of them that a step leaves."""
+    """Fluxes run east and north out of each cell. `keep` is the share of them that a step's drag leaves.
+
+    The sponge's shares, by row and by column, act on heights and on the flux that runs into it.
+    """
 
     east: np.ndarray
     north: np.ndarray
@@ -53,7 +56,7 @@ class Solver:
         row_keep, column_keep = (
             _sponge(n, speed * step / size) for n, size in zip(depth.shape, (height, width.mean()), strict=True)
         )
-        keep = np.exp(-step * drag * (50 / np.maximum(depth, 1)) ** 1.5) * np.outer(row_keep, column_keep)
+        keep = np.exp(-step * drag * (50 / np.maximum(depth, 1)) ** 1.5)
         parts = (east, north, keep, row_keep, column_keep, step / (height * width[:, 0]))
         self.stencil = Stencil(*(part.astype(np.float32) for part in parts))
         self._area = (height * width)[SPONGE:-SPONGE] * np.ones(sea.depth.shape)
@@ -104,8 +107,9 @@ def _north_flux(stencil: Stencil, state: np.ndarray, row: int) -> None:
         stencil.keep[row],
         stencil.north[row],
     )
+    row_keep = stencil.row_keep[row]
     for i in range(flux.size):
-        flux[i] = keep[i] * flux[i] - north[i] * (above[i] - here[i])
+        flux[i] = row_keep * keep[i] * flux[i] - north[i] * (above[i] - here[i])
 
 
 @_kernel()
@@ -115,9 +119,10 @@ def _sweep(stencil: Stencil, state: np.ndarray, first: int, end: int) -> None:
         if row < end - 1:
             _north_flux(stencil, state, row)
         height, flux, keep, east = state[0, row], state[1, row], stencil.keep[row], stencil.east[row]
+        column_keep = stencil.column_keep
         for i in range(height.size - 1):
-            flux[i] = keep[i] * flux[i] - east[i] * (height[i + 1] - height[i])
-        above, below, column_keep = state[2, row], state[2, row - 1], stencil.column_keep
+            flux[i] = column_keep[i] * keep[i] * flux[i] - east[i] * (height[i + 1] - height[i])
+        above, below = state[2, row], state[2, row - 1]
         row_keep, rate = stencil.row_keep[row], stencil.step_per_area[row]
         for i in range(height.size - 1):
             outflow = flux[i + 1] - flux[i] + above[i + 1] - below[i + 1]

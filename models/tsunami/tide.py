@@ -33,7 +33,7 @@ def _harmonics(times: Array) -> Array:
 
 @dataclass(frozen=True)
 class Tide:
-    """Times count from the origin. Without `has_tide` the record is de-tided already, and only the background is left."""
+    """Times count from the origin. Without `has_tide` the record is de-tided, and only the background is left."""
 
     has_tide: bool
     level: float

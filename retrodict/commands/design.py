@@ -64,9 +64,8 @@ def design(
             with open_executor(ours.pop("scheduler", None)) as executor:
                 result = tsunami.design(twin, candidates, executor=executor, **ours)
         else:
-            result = designing.design(
-                ours.pop("sensors", None), candidates, **ours | {"bounds": ranges("--bounds", bounds)}
-            )
+            ours["bounds"] = ranges("--bounds", bounds)
+            result = designing.design(ours.pop("sensors", None), candidates, **ours)
         result.save(out)
     finish([result], out / storage.REPORT_FILE)
 

@@ -92,7 +92,7 @@ def _left_out(inversion: Inversion) -> Check:
         return skipped("left_out", "a record can be predicted from the others only if there are two")
     held = {n: float(np.mean(np.abs(inversion.engine.left_out_scores(own)) < Z95)) for n, own in readings.items()}
     worst = min(held, key=lambda name: held[name])
-    finding = f"Predicted from the other buoys alone, each record is inside its 95% band {held[worst]:.0%} of the time or more ({worst})."
+    finding = f"At worst, {held[worst]:.0%} of a record ({worst}) is inside the 95% band that the other buoys give it."
     return at_least(
         "left_out", held[worst], _LEAST_HELD, finding, "The bands are too narrow, or that buoy is faulty.", "warn"
     )
@@ -101,7 +101,9 @@ def _left_out(inversion: Inversion) -> Check:
 def _source_region(inversion: Inversion) -> list[Check]:
     earthquake, source = inversion.earthquake, inversion.twin.source_sea
     height, width = source.spacing(source.lat)
-    inside = float((height * width @ earthquake.uplift_sd(source.lon, source.lat) ** 2).sum() / earthquake.energy)
+    inside = float(
+        (height * width @ earthquake.uplift_sd(source.lon, source.lat) ** 2).sum() / earthquake.total_variance
+    )
     finding = f"The twin's source region holds {min(inside, 1):.0%} of the prior's squared uplift."
     cells = earthquake.correlation_length / max(height, width.mean())
     detail = f"The uplift's correlation length spans {cells:.1f} source cells."

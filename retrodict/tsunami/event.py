@@ -1,7 +1,6 @@
 """The online work: set up for one earthquake, then forecast as its records grow."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -9,7 +8,6 @@ from time import monotonic
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import chdtri
 
 from retrodict.inference.journal import digest
 from retrodict.models import inputs
@@ -20,8 +18,8 @@ from retrodict.results import Forecast
 from retrodict.tabular.files import FileFormat
 from retrodict.tabular.times import read_time
 from retrodict.tsunami.checks import forecast_checks
+from retrodict.tsunami.focusing import Focuser
 from retrodict.tsunami.gauge import Gauge
-from retrodict.tsunami.inversion import Inversion
 from retrodict.tsunami.outlook import Outlook
 from retrodict.tsunami.panels import forecast_tables
 from retrodict.tsunami.records import Record, read_record, station_of
@@ -32,17 +30,13 @@ from retrodict.validation.provenance import provenance_record
 type Records = Iterable[str | PathLike[str]] | Mapping[str, Record | str | PathLike[str]]
 
 CAVEAT = "This forecasts the height of open water, not run-up or flooding. It is not an official warning."
-# If the source is too large for the prior, at this significance, the magnitude is raised. It is never lowered.
-_TOO_LARGE, _RAISE, _MOST_RAISE = 0.001, 0.2, 1.4
 
 
 def earthquake_in(twin: Twin, epicentre: tuple[float, float], magnitude: float, rupture_seconds: float) -> Earthquake:
     lon, lat = inputs.vector("epicentre", epicentre, 2, "of longitude and latitude").tolist()
     source = twin.source_sea
     if not ((source.indices(lon, lat) > -1) & (source.indices(lon, lat) < source.depth.shape)).all():
-        raise InputError(
-            f"The epicentre, longitude {lon:g} and latitude {lat:g}, is outside the twin's source region: {source.extent}."
-        )
+        raise InputError(f"Longitude {lon:g}, latitude {lat:g} is outside the twin's source region: {source.extent}.")
     if not 6 <= inputs.number("magnitude", magnitude) <= 9.7:
         raise InputError(f"The magnitude must be from 6 to 9.7, not {magnitude:g}.")
     if inputs.not_negative("rupture_seconds", rupture_seconds) > twin.times[-1]:
@@ -76,7 +70,7 @@ class Event:
                 raise InputError(f"The origin must be a date and time, such as 2011-03-11T05:46:24Z, not {origin!r}.")
             self._origin = float(seconds)
         self._earthquake = earthquake_in(self.twin, epicentre, magnitude, rupture_seconds)
-        self._inversions = [Inversion(self.twin, self._earthquake)]
+        self._focuser = Focuser(self.twin, self._earthquake)
         self._gauges: dict[int, Gauge] = {}
         self._until = 0.0
 
@@ -91,19 +85,20 @@ class Event:
             station: Gauge.of(record, self.twin, station, self._earthquake, until)
             for station, record in self._read(records, file_format).items()
         }
-        self._inversions[0].take(self._gauges)
-        self._until = self._inversions[0].readings[0].max(initial=0) if minutes is None else until
+        self._focuser.take(self._gauges)
+        self._until = self._focuser.inversion.readings[0].max(initial=0) if minutes is None else until
 
     def forecast(self, threshold: float = 0.1, seed: int = 0, truth: Mapping[str, Array] | None = None) -> Forecast:
         """`threshold` is the height, in metres, whose chance is given. `truth`, by station, is for synthetic events."""
         threshold, twin = inputs.positive_number("threshold", threshold), self.twin
-        rng, inversion = np.random.default_rng(inputs.whole_number("seed", seed, 0)), self._large_enough()
+        rng, inversion = np.random.default_rng(inputs.whole_number("seed", seed, 0)), self._focuser.inversion
         outlooks = [Outlook.at(inversion, station, threshold, rng) for station in range(len(twin.names))]
         source, earthquake = inversion.engine.source_mean(), self._earthquake
         checks = forecast_checks(inversion, self._gauges, outlooks, source, earthquake.magnitude)
         description = (
             f"{CAVEAT} A magnitude {earthquake.magnitude:g} earthquake at longitude {earthquake.lon:g}, latitude "
-            f"{earthquake.lat:g}, seen by {len(np.unique(inversion.stations))} buoy(s) for {self._until / 60:.4g} minutes."
+            f"{earthquake.lat:g}, seen by {len(np.unique(inversion.stations))} buoy(s) "
+            f"for {self._until / 60:.4g} minutes."
         )
         contents: dict = {}
         if verdict_of(checks) != "fail":
@@ -128,19 +123,6 @@ class Event:
         data = digest([inversion.readings, inversion.stations, earthquake])
         provenance = provenance_record("exact linear-Gaussian posterior", seed, monotonic() - self._started, data)
         return Forecast("forecast", "Tsunami forecast", description, checks, provenance, **contents)
-
-    def _large_enough(self) -> Inversion:
-        """A quiet record may only mean that the wave is still to come, so the data never narrow the prior."""
-        for raises in range(round(_MOST_RAISE / _RAISE) + 1):
-            if raises == len(self._inversions):
-                raised = replace(self._earthquake, magnitude=self._earthquake.magnitude + raises * _RAISE)
-                self._inversions.append(Inversion(self.twin, raised))
-            inversion = self._inversions[raises]
-            inversion.take(self._gauges)
-            size, expected = inversion.engine.source_size()
-            if size <= chdtri(max(expected, 1), _TOO_LARGE):
-                break
-        return inversion
 
     def _read(self, records: Records, file_format: FileFormat | None) -> dict[int, Record]:
         names, read = self.twin.names, {}

@@ -1,6 +1,6 @@
 """One station's record as the inversion sees it: cleaned, de-tided, averaged into steps, and with its noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,13 +49,21 @@ class Gauge:
         tide = Tide.fitted(times, heights, record.has_tide)
         steps, times, heights = cleaning.in_steps(times[after], heights[after], twin.step)
         heights = heights - tide.mean(times)
-        away = float(distance(*twin.stations.positions[station], (earthquake.lon, earthquake.lat)))
-        white = noise.white_sd(heights, noise.shaking_sd(times, earthquake.magnitude, away, twin.depth_at(station)))
+        white = noise.white_sd(heights, shaking_at(twin, station, earthquake, times))
         wave = np.maximum(np.abs(heights) - 2 * white, 0)
         return cls(steps, np.array([times, heights, white, noise.model_error_sd(times, wave)]), tide, dropped)
+
+    def until(self, step: int) -> "Gauge":
+        return replace(self, steps=self.steps[self.steps <= step], readings=self.readings[:, self.steps <= step])
 
     def shared_noise(self, first: Array, second: Array) -> Array:
         """The covariance between two sets of readings, without the white noise."""
         assert self.tide
         model = np.outer(first[3], second[3]) * noise.model_error_correlation(first[0], second[0])
         return model + self.tide.covariance(first[0], second[0])
+
+
+def shaking_at(twin: Twin, station: int, earthquake: Earthquake, times: Array) -> Array:
+    lon, lat = twin.stations.positions[station]
+    away = float(distance(lon, lat, (earthquake.lon, earthquake.lat)))
+    return noise.shaking_sd(times, earthquake.magnitude, away, twin.depth_at(station))

@@ -12,18 +12,23 @@ from retrodict.tsunami.gauge import Gauge
 from retrodict.tsunami.twin import Twin
 
 
-def prior_of(twin: Twin, earthquake: Earthquake) -> GridPrior:
+def prior_of(twin: Twin, earthquake: Earthquake, focus: Array | float = 1.0) -> GridPrior:
     source = twin.source_sea
     height, width = source.spacing(earthquake.lat)
-    return GridPrior(earthquake.uplift_sd(source.lon, source.lat), (height, float(width)), earthquake.correlation)
+    return GridPrior(
+        earthquake.uplift_sd(source.lon, source.lat) * focus, (height, float(width)), earthquake.correlation
+    )
 
 
 class Inversion:
-    """`stations`, `steps` and `readings` are those taken in so far, in the engine's order."""
+    """`stations`, `steps` and `readings` are those taken in so far, in the engine's order.
 
-    def __init__(self, twin: Twin, earthquake: Earthquake) -> None:
+    `focus` multiplies the prior's sd in each source cell.
+    """
+
+    def __init__(self, twin: Twin, earthquake: Earthquake, focus: Array | float = 1.0) -> None:
         self.twin, self.earthquake = twin, earthquake
-        self.engine = LinearGaussian(twin.greens, prior_of(twin, earthquake), earthquake.in_time(twin.step))
+        self.engine = LinearGaussian(twin.greens, prior_of(twin, earthquake, focus), earthquake.in_time(twin.step))
         self.stations, self.steps = np.zeros((2, 0), dtype=int)
         self.readings = np.zeros((4, 0))
 
@@ -35,8 +40,7 @@ class Inversion:
         stations, steps = stations[order], steps[order]
         readings = np.hstack([self.readings[:, :0], *(gauge.readings for gauge in gauges.values())])[:, order]
         old = len(self.steps)
-        is_same = np.array_equal(stations[:old], self.stations)
-        if not (is_same and np.allclose(readings[:, :old], self.readings, rtol=0, atol=1e-10)):
+        if not (np.array_equal(stations[:old], self.stations) and self.has_read(readings[:, :old])):
             self.engine, old = self.engine.restarted(), 0
         self.stations, self.steps, self.readings = stations, steps, readings
         if old == len(steps):
@@ -49,6 +53,9 @@ class Inversion:
         times, heights, white, _ = readings[:, old:]
         own_noise = noise[:, old:] + np.diag(white**2)
         self.engine.update(stations[old:], times / self.twin.step, heights, own_noise, noise[:, :old])
+
+    def has_read(self, readings: Array) -> bool:
+        return readings.shape == self.readings.shape and np.allclose(readings, self.readings, rtol=0, atol=1e-10)
 
     def history(self, station: int, step: int) -> tuple[Array, Array, Array]:
         """The times of the readings, and one forecast value's mean and variance as they stood at each."""

@@ -97,7 +97,7 @@ def _table(table: Table, origin: float | None) -> Record:
         if _OTHER_UNITS & set(re.split(r"[^a-z]+", name.lower())[1:] or [name.lower()]):
             raise InputError(f"Column {name!r} of {table.source} is in other units. Give seconds and metres.")
     stamps, are_timestamps = read_times(table, time)
-    times = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
+    times: Array = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
     heights = table.column(height, as_words=False).to_numpy()
     heights = np.where(np.isin(np.abs(heights), (_MISSING, 999.0, 99.0)), np.nan, heights)
     times -= _needed(origin, table.source) if are_timestamps else 0

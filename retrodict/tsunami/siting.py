@@ -18,13 +18,13 @@ from retrodict.models.inputs import Array
 from retrodict.models.tables import text_table
 from retrodict.models.tsunami import noise
 from retrodict.models.tsunami.rupture import Earthquake
-from retrodict.models.tsunami.sea import distance
 from retrodict.models.tsunami.tide import GAUGE_SD, Tide
 from retrodict.results import Design
 from retrodict.tabular.files import FileFormat
 from retrodict.tabular.table import TableSource
 from retrodict.tsunami.building import read_stations, require_few_enough, solve
 from retrodict.tsunami.event import earthquake_in
+from retrodict.tsunami.gauge import shaking_at
 from retrodict.tsunami.inversion import prior_of
 from retrodict.tsunami.panels import sea_map
 from retrodict.tsunami.twin import Twin, load_twin
@@ -79,7 +79,8 @@ def design(
     ]
     description = (
         f"{add} of {len(sheet)} candidate sites, added to {len(present)} buoy(s), for a magnitude {magnitude:g} "
-        f"earthquake. They remove the most variance from the forecasts at {len(wanted)} station(s), after {minutes:g} minutes."
+        f"earthquake. They remove the most variance from the forecasts at {len(wanted)} station(s), "
+        f"after {minutes:g} minutes."
     )
     finding = f"The chosen sites remove {removed[-1]:.0%} of the variance that the present buoys leave."
     checks = [at_least("worthwhile", removed[-1], 0.05, finding, "Offer sites that the wave reaches sooner.", "warn")]
@@ -119,8 +120,7 @@ def _choice(twin: Twin, offered: Twin, earthquake: Earthquake, present: list[int
 def _whitened(readings: Array, twin: Twin, station: int, earthquake: Earthquake) -> Array:
     """By the noise that a wave of the prior's size would bring."""
     times = twin.times[: len(readings)]
-    away = float(distance(*twin.stations.positions[station], (earthquake.lon, earthquake.lat)))
-    shaking = noise.shaking_sd(times, earthquake.magnitude, away, twin.depth_at(station))
+    shaking = shaking_at(twin, station, earthquake, times)
     error = noise.model_error_sd(times, np.linalg.norm(readings, axis=1))
     covariance = np.outer(error, error) * noise.model_error_correlation(times, times) + np.diag(
         GAUGE_SD**2 + shaking**2

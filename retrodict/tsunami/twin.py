@@ -72,9 +72,10 @@ class Twin:
     def __repr__(self) -> str:
         rows, columns = self.sea.depth.shape
         return (
-            f"A twin of {len(self.names)} stations for {self.times[-1] / 3600:g} hours. The sea has {columns:,} x {rows:,} "
-            f"cells of {60 * self.sea.steps[0]:.2g} arc minutes, over {self.sea.extent}. The source has "
-            f"{self.greens.shape[2]:,} cells. The adjoint and forward solves agree to {self.adjoint_error:.0e}."
+            f"A twin of {len(self.names)} stations for {self.times[-1] / 3600:g} hours. "
+            f"The sea has {columns:,} x {rows:,} cells of {60 * self.sea.steps[0]:.2g} arc minutes, "
+            f"over {self.sea.extent}. The source has {self.greens.shape[2]:,} cells. "
+            f"The adjoint and forward solves agree to {self.adjoint_error:.0e}."
         )
 
 

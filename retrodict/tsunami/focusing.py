@@ -1,0 +1,82 @@
+"""Fit the prior to the earthquake, as far as the records safely allow.
+
+The magnitude's prior allows full uplift wherever the fault might be. Evidence alone would shrink it while the buoys
+are still quiet, and be confidently wrong. So the records may enlarge it at any time, but may narrow it only after
+the leading wave has passed two buoys, and only where they would have seen the uplift that they did not see.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import chdtri
+
+from retrodict.models.inputs import Array
+from retrodict.models.tsunami.rupture import Earthquake
+from retrodict.tsunami.gauge import Gauge
+from retrodict.tsunami.inversion import Inversion
+from retrodict.tsunami.twin import Twin
+
+# If the source is too large for the prior, at this significance, the magnitude is raised by a step.
+_TOO_LARGE, _RAISE, _MOST_RAISES = 0.001, 0.2, 7
+_LEAST_WITNESSES = 2
+# The leading wave has passed when the prior's variance there has been at its greatest, or near it.
+_NEAR_GREATEST = 0.5
+# Where the records resolve less than this share of the variance, the magnitude's prior prevails.
+_INERTIA = 0.05
+
+
+class Focuser:
+    """Each change of prior needs a new set-up. There is one for each raise, and one for each new witness."""
+
+    def __init__(self, twin: Twin, earthquake: Earthquake) -> None:
+        self._stated = self.inversion = Inversion(twin, earthquake)
+        self._broad, self._raises = self._stated, 0
+        self._learnt_from = np.zeros((4, 0))
+        self._focused: Inversion | None = None
+
+    def take(self, gauges: Mapping[int, Gauge]) -> None:
+        passed = [time for station, gauge in gauges.items() if (time := self._passed(station, gauge))]
+        if len(passed) < _LEAST_WITNESSES:
+            self.inversion = self._large_enough(gauges)
+            return
+        broad = self._large_enough({station: gauge.until(max(passed)) for station, gauge in gauges.items()})
+        if self._focused is None or not broad.has_read(self._learnt_from):
+            self._focused = None  # frees its memory first
+            self._focused, self._learnt_from = Inversion(broad.twin, broad.earthquake, _focus(broad)), broad.readings
+        self.inversion = self._focused
+        self.inversion.take(gauges)
+
+    def _passed(self, station: int, gauge: Gauge) -> int | None:
+        """The step at which this buoy became a witness, if it has. It must have been recording for most of the wave."""
+        variance = self._stated.engine.prior_variance[station]
+        strong = np.flatnonzero(variance >= _NEAR_GREATEST * variance.max())
+        leading = strong[: np.argmax(np.diff(strong, append=-1) != 1) + 1]
+        is_seen = gauge.steps.max(initial=0) > leading[-1] and np.isin(leading, gauge.steps).mean() > 0.5
+        return int(leading[-1]) if is_seen else None
+
+    def _large_enough(self, gauges: Mapping[int, Gauge]) -> Inversion:
+        while True:
+            self._broad.take(gauges)
+            size, expected = self._broad.engine.source_size()
+            if size <= chdtri(max(expected, 1), _TOO_LARGE) or self._raises == _MOST_RAISES:
+                return self._broad
+            self._raises += 1
+            stated = self._stated.earthquake
+            raised = replace(stated, magnitude=round(stated.magnitude + self._raises * _RAISE, 6))
+            self._broad = Inversion(self._stated.twin, raised)
+
+
+def _focus(inversion: Inversion) -> Array:
+    """The root of the uplift's square that was found over that which the prior expected to be found, nearby."""
+    engine, earthquake, sea = inversion.engine, inversion.earthquake, inversion.twin.source_sea
+    reach = earthquake.correlation_length / np.array(sea.spacing(earthquake.lat), dtype=float)
+
+    def nearby(values: Array) -> Array:
+        return gaussian_filter(values.reshape(sea.depth.shape), reach, mode="constant")
+
+    found = nearby(engine.source_mean().sum(axis=0) ** 2)
+    expected = nearby(engine.prior.variance - engine.source_sd() ** 2)
+    inertia = _INERTIA * nearby(engine.prior.variance) + np.finfo(float).tiny
+    return np.sqrt((found + inertia) / (expected + inertia))

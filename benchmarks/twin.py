@@ -55,7 +55,7 @@ def solver():
         cost, updates = middle([cost for _, cost in runs[1:]]), ours.steps * ours.stencil.keep.size
         share = updates * BYTES_A_CELL / cost.seconds / bandwidth
         job = f"Long-wave solver, {ours.stencil.keep.size / 1e6:.2g} million cells"
-        note = f"moves {share:.0%} of the memory's {bandwidth / 1e9:.0f} GB/s"
+        note = f"streams {share:.0%} of the memory's {bandwidth / 1e9:.0f} GB/s, by reusing the cache"
         show(job, cost.did(updates / 1e6), {"NumPy stencil": rival.did(updates / 1e6)}, "M cells", note)
 
 
@@ -71,7 +71,7 @@ def conjugate_gradients(engine, values):
         return waves(weights)[:, : values.shape[1]].ravel() + NOISE**2 * weights
 
     iterations = []
-    weights = cg(LinearOperator((values.size,) * 2, product, dtype=float), values.ravel(), rtol=1e-4)[0]
+    weights = cg(LinearOperator((values.size,) * 2, product, dtype=float), values.ravel(), rtol=1e-8)[0]
     return waves(weights), len(iterations)
 
 
@@ -89,14 +89,20 @@ def update():
         )
 
     engine, cost = timed(set_up)
-    show("Twin: set-up for an event, 1,000,000 unknowns", cost)
+    planned, steps = engine.restarted(), np.arange(MINUTES + 1)
+    planning = timed(planned.expect, np.tile(range(SENSORS), len(steps)), np.repeat(steps, SENSORS), NOISE**2)[1]
+    show("Twin: set-up for an event, 1,000,000 unknowns", cost, note=f"and {planning.text('')} to expect the readings")
     motion = np.outer(rng.dirichlet(np.full(SLICES, 0.3)), synthetic.rupture(source, 8.4, rng)[1])
-    values = engine.greens.forward(motion)[:, : MINUTES + 1] + rng.normal(0, NOISE, (SENSORS, MINUTES + 1))
-    costs = [timed(engine.update, range(SENSORS), step, values[:, step], NOISE**2)[1] for step in range(MINUTES + 1)]
+    values = engine.greens.forward(motion)[:, steps] + rng.normal(0, NOISE, (SENSORS, len(steps)))
+    costs = {
+        "expected": [timed(planned.receive, values[:, step])[1] for step in steps],
+        "unplanned": [timed(engine.update, range(SENSORS), step, values[:, step], NOISE**2)[1] for step in steps],
+    }
     (waves, iterations), rival = timed(conjugate_gradients, engine, values)
-    assert np.abs(waves - engine.mean).max() < 0.02 * np.abs(engine.mean).max()
-    note = f"{iterations} iterations; the update at 30 minutes takes {middle(costs[28:33]).text('')}"
-    show(f"Twin: update at {MINUTES} minutes", middle(costs[-5:]), {"conjugate gradients": rival}, note=note)
+    assert all(np.abs(waves - ours.mean).max() < 1e-5 * np.abs(waves).max() for ours in (engine, planned))
+    for kind, each in costs.items():
+        job = f"Twin: update at {MINUTES} minutes, {kind} readings"
+        show(job, middle(each[-5:]), {"conjugate gradients": rival}, note=f"{iterations} iterations")
 
 
 def run():

@@ -74,6 +74,21 @@ def test_the_fast_posterior_is_the_dense_one_however_the_readings_arrive(seed, s
         np.testing.assert_allclose(ours, dense, rtol=1e-8, atol=1e-8)
 
 
+@given(st.integers(0, 10**6), st.integers(1, 12))
+def test_expecting_readings_changes_nothing_even_when_the_plan_is_broken(seed, kept):
+    case = Case(seed, 2)
+    engine, planned = LinearGaussian(case.responses, case.grid, case.in_time), case.seen.copy()
+    planned[kept:] = 20
+    engine.expect(*np.divmod(planned, 9), case.noise)
+    for value in case.values[:kept]:
+        engine.receive(value)
+    noise = case.noise[kept:]
+    engine.update(*np.divmod(case.seen[kept:], 9), case.values[kept:], noise[:, kept:], noise[:, :kept])
+    np.testing.assert_allclose(engine.source_mean().ravel(), case.mean, atol=1e-8)
+    with pytest.raises(retrodict.InputError, match="0 are expected"):
+        engine.receive(1.0)
+
+
 def test_readings_left_out_are_scored_as_if_they_had_never_been_read():
     case = Case(0, 2)
     joint = case.operator[case.seen] @ case.prior @ case.operator[case.seen].T + case.noise

@@ -65,7 +65,7 @@ def test_the_adjoint_passes_the_dot_product_test_and_threads_change_nothing(seed
     rng = np.random.default_rng(seed)
     depth = rng.uniform(20, 6000, (25, 31)) * (rng.random((25, 31)) > 0.15)
     sea = Sea(np.linspace(170, 176, 31), np.linspace(50, 56, 25), depth)
-    solver, uplift, weights = Solver(sea, 60.0), rng.normal(size=depth.shape), rng.normal(size=40)
+    solver, uplift, weights = Solver(sea, 400.0), rng.normal(size=depth.shape), rng.normal(size=40)
     rows, columns, shares = station = sea.footprint("", rng.uniform(171, 175), rng.uniform(51, 55))
     forward, threaded = (
         np.array([shares @ h[rows, columns] for h in islice(solver.run(uplift, n), 40)]) for n in (1, 3)

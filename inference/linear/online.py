@@ -10,7 +10,7 @@ from copy import copy
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.linalg import solve_triangular, toeplitz
+from scipy.linalg import toeplitz
 from scipy.signal import fftconvolve
 
 from retrodict.inference.linear.greens import Greens
@@ -39,7 +39,8 @@ class LinearGaussian:
     mean: Array
     variance: Array
     surprises: Array
-    _picks: sparse.csr_array
+    _values: Array
+    _expected: sparse.csr_array
     _gains: Array
     _whitener: Array
 
@@ -75,10 +76,18 @@ class LinearGaussian:
         their noise with that of all earlier readings.
         """
         values = np.atleast_1d(inputs.finite_array("values", values))
-        old, new = self.count, self.count + len(values)
-        picks = self._interpolation(sensors, steps, len(values))
+        self.expect(inputs.one_or_each("sensors", sensors, len(values), "reading"), steps, noise, with_past)
+        self.receive(values)
+
+    def expect(self, sensors: ArrayLike, steps: ArrayLike, noise: ArrayLike, with_past: Array | None = None) -> None:
+        """Do beforehand all of an `update` that does not need the values, for the next readings or for all to come.
+
+        `receive` then takes their values, in this order. If the plan is broken, `update` or `expect` replaces it.
+        """
+        count = np.broadcast(sensors, steps).size
+        old, new, picks = self.count, self.count + count, self._interpolation(sensors, steps, count)
         noise = inputs.finite_array("noise", noise)
-        noise = noise if noise.ndim == 2 else np.diag(inputs.spreads("noise", noise, len(values), "reading"))
+        noise = noise if noise.shape == (count, count) else np.diag(inputs.spreads("noise", noise, count, "reading"))
         self._make_room(new)
         gains, whitener = self._gains[:old], self._whitener[:old, :old]
         touched = np.unique(picks.indices)
@@ -90,13 +99,21 @@ class LinearGaussian:
             factor = np.linalg.cholesky(picks @ with_all.T + noise - shared @ shared.T)
         except np.linalg.LinAlgError:
             raise InputError("The noise covariance is not positive definite, or is too small for the prior.") from None
-        inverse = solve_triangular(factor, np.eye(len(values)), lower=True)
+        inverse = np.linalg.inv(factor)
         self._gains[old:new] = inverse @ (with_all - shared @ gains)
-        self._whitener[old:new, :new] = inverse @ np.hstack([-shared @ whitener, np.eye(len(values))])
-        surprises = inverse @ (values - shared @ self.surprises)
-        self.surprises, self._picks = np.append(self.surprises, surprises), sparse.vstack([self._picks, picks], "csr")
-        self.mean = self.mean + (surprises @ self._gains[old:new]).reshape(self.mean.shape)
-        self.variance = np.maximum(self.variance - (self._gains[old:new] ** 2).sum(axis=0).reshape(self.mean.shape), 0)
+        self._whitener[old:new, :new] = np.hstack([-inverse @ (shared @ whitener), np.tril(inverse)])
+        self._expected = sparse.vstack([self._picks, picks], "csr")
+
+    def receive(self, values: ArrayLike) -> None:
+        """The values of the next readings that are expected."""
+        values = np.append(self._values, inputs.finite_array("values", values))
+        old, new = self.count, len(values)
+        if new > self._expected.shape[0]:
+            raise InputError(f"{new - old} values were given, but {self._expected.shape[0] - old} are expected.")
+        surprises, gains = self._whitener[old:new, :new] @ values, self._gains[old:new]
+        self._values, self.surprises = values, np.append(self.surprises, surprises)
+        self.mean = self.mean + (surprises @ gains).reshape(self.mean.shape)
+        self.variance = np.maximum(self.variance - np.einsum("ij,ij->j", gains, gains).reshape(self.mean.shape), 0)
 
     @property
     def count(self) -> int:
@@ -145,6 +162,11 @@ class LinearGaussian:
         return covariance @ self._weights[readings] / np.sqrt(np.diag(covariance))
 
     @property
+    def _picks(self) -> sparse.csr_array:
+        """H"""
+        return self._expected[: self.count]
+
+    @property
     def _weights(self) -> Array:
         """inverse(S) y"""
         return self.surprises @ self._whitener[: self.count, : self.count]
@@ -152,7 +174,7 @@ class LinearGaussian:
     def _forget(self) -> None:
         outputs = self.prior_variance.size
         self.mean, self.variance = np.zeros(self.prior_variance.shape), self.prior_variance
-        self.surprises, self._picks = np.zeros(0), sparse.csr_array((0, outputs))
+        self.surprises, self._values, self._expected = np.zeros(0), np.zeros(0), sparse.csr_array((0, outputs))
         # The system gives memory to these only as their rows are filled.
         self._gains, self._whitener = np.zeros((outputs, outputs)), np.zeros((outputs, outputs))
 
@@ -175,10 +197,13 @@ class LinearGaussian:
             )
         near = np.floor(steps)[:, None] + np.arange(1 - _TAPS, _TAPS + 1)
         weights = np.sinc(near - steps[:, None]) * np.sinc((near - steps[:, None]) / _TAPS)
+        weights[np.abs(weights) < 1e-15] = 0
         columns = (sensors[:, None] * greens.times + np.clip(near, 0, greens.times - 1)).astype(int)
         entries = (weights / weights.sum(axis=1, keepdims=True)).ravel()
         rows = np.repeat(np.arange(count), 2 * _TAPS)
-        return sparse.csr_array((entries, (rows, columns.ravel())), shape=(count, self.prior_variance.size))
+        picks = sparse.csr_array((entries, (rows, columns.ravel())), shape=(count, self.prior_variance.size))
+        picks.eliminate_zeros()
+        return picks
 
     def _waveform_covariance(self) -> Array:
         """That of an impulse, with each pair of sensors' block then convolved with the covariance in time."""

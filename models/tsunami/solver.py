@@ -22,6 +22,7 @@ SPONGE, _SPONGE_STRENGTH = 30, 3.5
 SHELF_DRAG = 1e-3
 # A sea level too small to matter, which keeps the faint fringe of a wave out of slow subnormal numbers.
 _FLOOR = 1e-20
+_STEPS_A_SWEEP = 8
 _threads_in_use = Lock()
 
 
@@ -67,14 +68,17 @@ class Solver:
         inside = state[0, SPONGE:-SPONGE, SPONGE:-SPONGE]
         inside[:] = height
         state[0] += _FLOOR
+        bands = min(threads, state.shape[1] // (2 * _STEPS_A_SWEEP + 2))
         while True:
             yield inside
-            if threads == 1:
-                _advance(self.stencil, state, self.steps)
-                continue
-            with _threads_in_use:  # Numba's simplest thread pool serves one caller at a time
-                numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-                _advance_in_bands(self.stencil, state, self.steps, min(threads, SPONGE))
+            for done in range(0, self.steps, _STEPS_A_SWEEP):
+                steps = min(_STEPS_A_SWEEP, self.steps - done)
+                if bands == 1:
+                    _sweep(self.stencil, state, 1, state.shape[1], steps, False)
+                    continue
+                with _threads_in_use:  # Numba's simplest thread pool serves one caller at a time
+                    numba.set_num_threads(min(bands, numba.config.NUMBA_NUM_THREADS))
+                    _sweep_in_bands(self.stencil, state, steps, bands)
 
     def sensitivity(self, station: Footprint, window: tuple[slice, slice], threads: int = 1) -> Iterator[Array]:
         """At each interval, how the station's reading depends on the first height of each cell in the window."""
@@ -113,33 +117,44 @@ def _north_flux(stencil: Stencil, state: np.ndarray, row: int) -> None:
 
 
 @_kernel()
-def _sweep(stencil: Stencil, state: np.ndarray, first: int, end: int) -> None:
-    """One step of some rows, in one pass through memory. The fluxes into and out of the band are already new."""
-    for row in range(first, end):
-        if row < end - 1:
-            _north_flux(stencil, state, row)
-        height, flux, keep, east = state[0, row], state[1, row], stencil.keep[row], stencil.east[row]
-        column_keep = stencil.column_keep
-        for i in range(height.size - 1):
-            flux[i] = column_keep[i] * keep[i] * flux[i] - east[i] * (height[i + 1] - height[i])
-        above, below = state[2, row], state[2, row - 1]
-        row_keep, rate = stencil.row_keep[row], stencil.step_per_area[row]
-        for i in range(height.size - 1):
-            outflow = flux[i + 1] - flux[i] + above[i + 1] - below[i + 1]
-            height[i + 1] = row_keep * column_keep[i + 1] * height[i + 1] - rate * outflow
+def _step_row(stencil: Stencil, state: np.ndarray, row: int) -> None:
+    """The fluxes to the north and south are already new."""
+    height, flux, keep, east = state[0, row], state[1, row], stencil.keep[row], stencil.east[row]
+    above, below, column_keep = state[2, row], state[2, row - 1], stencil.column_keep
+    row_keep, rate = stencil.row_keep[row], stencil.step_per_area[row]
+    for i in range(height.size - 1):
+        flux[i] = column_keep[i] * keep[i] * flux[i] - east[i] * (height[i + 1] - height[i])
+    for i in range(height.size - 1):
+        outflow = flux[i + 1] - flux[i] + above[i + 1] - below[i + 1]
+        height[i + 1] = row_keep * column_keep[i + 1] * height[i + 1] - rate * outflow
 
 
 @_kernel()
-def _advance(stencil: Stencil, state: np.ndarray, steps: int) -> None:
-    for _ in range(steps):
-        _sweep(stencil, state, 1, state.shape[1])
+def _sweep(stencil: Stencil, state: np.ndarray, first: int, end: int, steps: int, has_neighbours: bool) -> None:
+    """Take a band of rows through several steps in one pass, each step a row behind the last, while they are in cache.
+
+    The first step's fluxes into and out of the band are already new. Each further step stays one row farther from
+    a neighbouring band.
+    """
+    low, high = has_neighbours and first > 1, has_neighbours and end < state.shape[1]
+    for front in range(first, end + steps):
+        for step in range(steps):
+            row = front - step
+            if first + step * low <= row < end - step * high:
+                if low and step and row == first + step:
+                    _north_flux(stencil, state, row - 1)
+                if row < end - 1:
+                    _north_flux(stencil, state, row)
+                _step_row(stencil, state, row)
 
 
 @_kernel(parallel=True)
-def _advance_in_bands(stencil: Stencil, state: np.ndarray, steps: int, bands: int) -> None:
-    rows = state.shape[1] - 1
-    for _ in range(steps):
-        for band in range(1, bands):
-            _north_flux(stencil, state, rows * band // bands)
-        for band in numba.prange(bands):
-            _sweep(stencil, state, 1 + rows * band // bands, 1 + rows * (band + 1) // bands)
+def _sweep_in_bands(stencil: Stencil, state: np.ndarray, steps: int, bands: int) -> None:
+    edges = 1 + (state.shape[1] - 1) * np.arange(bands + 1) // bands
+    for edge in edges[1:-1]:
+        _north_flux(stencil, state, edge - 1)
+    for band in numba.prange(bands):
+        _sweep(stencil, state, edges[band], edges[band + 1], steps, True)
+    for band in numba.prange(1, bands):  # the wedges that the bands left between them
+        for step in range(1, steps):
+            _sweep(stencil, state, edges[band] - step, edges[band] + step, 1, False)

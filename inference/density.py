@@ -44,14 +44,19 @@ class Density:
         if self.size > MAX_UNKNOWNS:
             raise InputError(f"The model has {self.size:,} unknowns; the limit is {MAX_UNKNOWNS:,}.")
 
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        """The observations and the `pm.Data`, by name."""
+        return dict(self.shared) | self.observed
+
     def with_data(self, values: Mapping[str, Any]) -> "Density":
         """The same density with other values, of the same shapes, for observed variables or `pm.Data`."""
-        current = dict(self.shared) | self.observed
+        current = self.data
         replaced = {}
         for name, value in values.items():
             if name not in current:
                 raise unknown_name("observed variable or data", name, filter(None, current))
-            replaced[name] = np.asarray(value, dtype=current[name].dtype)
+            replaced[name] = np.array(value, dtype=current[name].dtype)
             if replaced[name].shape != current[name].shape:
                 raise InputError(f"{name!r} has shape {current[name].shape}, not {replaced[name].shape}.")
         other = copy(self)
@@ -131,6 +136,11 @@ class Density:
         ]
         terms = self.program.log_likelihood(count, self._split(points) + sets, [v for _, v in self.shared])
         return {name: term.reshape(count, -1) for name, term in zip(self.observed, terms, strict=True)}
+
+    def gaussian_noise(self, points: Array) -> list[tuple[Array, Array]]:
+        """For each observed variable: its predictions at the points, and its noise's sd or covariance."""
+        predictions = self._map(self.program.predictions, points, self.chunk_size)
+        return list(zip(predictions, self.program.noise(*self._data), strict=True))
 
     def all_data(self) -> list[np.ndarray]:
         """The observations, the shared data, and the arrays written into the model as constants."""

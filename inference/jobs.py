@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from os import PathLike
@@ -18,10 +18,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from retrodict.inference.journal import Journal, Record
+from retrodict.inference.journal import Journal, Record, digest
 from retrodict.inference.workers import Workers, open_workers
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
+from retrodict.models.problem import Problem
 
 # Another process takes some seconds to start, and then runs beside this one without sharing its interpreter lock.
 _WORTH_PROCESSES = 10.0
@@ -48,17 +49,22 @@ class Crew:
         cores = None if cores is None else inputs.whole_number("cores", cores, 1)
         return cls(cores, executor, None if resume is None else Path(resume).expanduser(), progress)
 
+    def for_problem(self, problem: Problem) -> "Crew":
+        """The user's own code need not be safe to run in threads."""
+        return replace(self, cores=1) if problem.slow else self
+
 
 def run_jobs[T](
     job: Job[T], items: Sequence[T], crew: Crew, journal: Journal, activity: str, holds_lock: bool = True
 ) -> list[Record]:
     """`job(item)` for each item that `journal` lacks. Without `holds_lock`, threads are enough to fill the cores."""
-    records = journal.finished()
+    kept = journal.finished().items()
+    records = {n: record for n, record in kept if 0 <= n < len(items) and record.pop("item") == digest(items[n])}
     pending = deque(number for number in range(len(items)) if number not in records)
     with open_workers(crew.cores, crew.progress) as workers:
 
         def finish(number: int, record: Record) -> None:
-            journal.keep(number, record)
+            journal.keep(number, record | {"item": np.array(digest(items[number]))})
             records[number] = record
             workers.show(f"{activity}: {len(records):,} of {len(items):,}", len(records) / len(items))
 

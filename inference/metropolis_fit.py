@@ -52,7 +52,7 @@ class _Chains:
     def advance(
         self, atlas: Atlas, step: float, jump_share: float, count: int, thin: int
     ) -> tuple[Array, Array, float]:
-        size = self.states.shape[1]
+        size, jump_share = self.states.shape[1], jump_share * self.task.effort.jumps
         jump = _with_explorers(atlas, self.task.search) if jump_share else atlas
         draws, values = np.empty((CHAINS, count, size)), np.empty((CHAINS, count))
 

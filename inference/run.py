@@ -16,7 +16,10 @@ CHAINS = 4
 
 @dataclass(frozen=True)
 class Effort:
-    """Draws and tuning steps are for each chain. `evaluations` caps the samplers that choose their own length."""
+    """Draws and tuning steps are for each chain. `evaluations` caps the samplers that choose their own length.
+
+    Without `jumps`, Metropolis is a plain random walk.
+    """
 
     draws: int = 1000
     tune: int = 300
@@ -24,6 +27,7 @@ class Effort:
     max_depth: int = 10
     min_thin: int = 1
     evaluations: int = 2_000_000
+    jumps: bool = True
 
 
 @dataclass(frozen=True)

@@ -6,4 +6,13 @@ from retrodict.inference.nuts import sample_nuts
 from retrodict.inference.run import Sampler
 
 SAMPLERS: dict[str, Sampler] = {"metropolis": sample_metropolis, "hmc": sample_hmc, "nuts": sample_nuts}
-DISPLAY_NAMES = {"metropolis": "Metropolis", "hmc": "HMC", "nuts": "NUTS"}
+DISPLAY_NAMES = {
+    "metropolis": "Metropolis",
+    "hmc": "HMC",
+    "nuts": "NUTS",
+    "laplace": "Laplace",
+    "advi": "ADVI",
+    "advi-diagonal": "Diagonal ADVI",
+    "ensemble": "Ensemble",
+    "exact": "Exact",
+}

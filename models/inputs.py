@@ -68,6 +68,18 @@ def spreads(name: str, values: ArrayLike, length: int, each: str) -> Array:
     return _positive(name, one_or_each(name, values, length, each))
 
 
+def box(name: str, bounds: ArrayLike, dim: int) -> Array:
+    """(dim, 2), from (low, high) for every axis or from a pair for each."""
+    ends = finite_array(name, bounds)
+    if ends.shape == (2,):
+        ends = np.tile(ends, (dim, 1))
+    if ends.shape != (dim, 2):
+        raise InputError(f"{name} has shape {ends.shape}; it must be (low, high), or {dim} such pair(s).")
+    if (ends[:, 0] >= ends[:, 1]).any():
+        raise InputError(f"{name} must have each low end below its high end, not {ends.tolist()}.")
+    return ends
+
+
 def covariance_factor(name: str, covariance: ArrayLike, size: int) -> Array:
     """The lower Cholesky factor of a (size, size) covariance matrix."""
     matrix = finite_array(name, covariance)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -74,11 +75,13 @@ class Problem:
         truth: The true values behind synthetic data, by variable name.
         labels: Names for the elements of a variable. The variables named here are listed first, in this order.
         tables: Makes the report's model-specific tables from the draws and the exact posterior.
+        sheets: Makes tables from trusted draws, by name, which are saved as CSV files too.
         reduction: A faster form of the density. It is checked against `model` on every fit.
         predictive_model: `model` with only some of the observations, for predictive checks of large data.
         records: Makes further groups for a trusted result's `idata`, by name.
         faults: Lists the parameter values at which the user's own code has raised, and forgets them.
         slow: Each evaluation runs the user's Python code, so searches and cross-checks spend fewer.
+        cross_check: The sampler to try first as the cross-check, where Metropolis is known to be too slow.
         funnel: Says which unknowns widen with a fitted scale.
         nuisance: Variables that are not the answer, so that nobody is warned if the prior decides them.
         modes: Numbers each draw by the mode that it lies in, where the problem knows better than the search.
@@ -92,11 +95,13 @@ class Problem:
     truth: Mapping[str, ArrayLike] = field(default_factory=dict)
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     tables: Callable[[Draws, ExactPosterior | None], Sequence[Table]] | None = None
+    sheets: Callable[[Draws], Mapping[str, pd.DataFrame]] | None = None
     reduction: Reduction | None = None
     predictive_model: pm.Model | None = None
     records: Callable[[], Mapping[str, xr.Dataset]] | None = None
     faults: Callable[[], Sequence[str]] | None = None
     slow: bool = False
+    cross_check: str | None = None
     funnel: Funnel | None = None
     nuisance: Sequence[str] = ()
     modes: Callable[[Draws], np.ndarray] | None = None

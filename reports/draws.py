@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.inference.samplers import DISPLAY_NAMES, SAMPLERS
 from retrodict.models.inputs import Array
 from retrodict.models.tables import evenly_spaced
 from retrodict.reports.canvas import BLUE, INK, ORANGE, RED, SERIES, Picture, new_figure, picture, short
@@ -52,7 +52,8 @@ def parameter_pictures(result: CheckedResult) -> list[Picture]:
 
 def parameter_key(result: CheckedResult) -> str:
     first, second = (DISPLAY_NAMES.get(result.provenance[role]) for role in ("method", "cross_check"))
-    parts = [f"Left: the four {first} chains, by draw. Right: their histogram (blue)"]
+    left = f"the four {first} chains, by draw" if result.provenance["method"] in SAMPLERS else "independent draws"
+    parts = [f"Left: {left}. Right: their histogram (blue)"]
     parts += [f"that of {second} (orange)"] if second else []
     parts += ["the exact posterior (black)"] if "exact_density" in result.idata.children else []
     truth = " The dashed line is the truth." if result.parameters["truth"].notna().any() else ""

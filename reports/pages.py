@@ -24,6 +24,7 @@ from retrodict.validation.result import CheckedResult
 type Shown = CheckedResult | CheckedCalibration | Dossier
 
 _NOTEBOOK_ROWS = 30
+_MOST_NUISANCE_ROWS = 12
 # On pass, warn and fail.
 _HEADLINES = {
     "catalogue": (
@@ -35,6 +36,11 @@ _HEADLINES = {
         "the records constrain this forecast.",
         "there is a forecast, with something to look at first.",
         "the computation cannot be trusted, so no forecast is given.",
+    ),
+    "certificate": (
+        "certified over the operating range.",
+        "certified, with something to look at first.",
+        "not every method can be certified for this problem.",
     ),
     "design": ("these sites add the most.", "sites were chosen, with something to look at first.", "no design."),
 }
@@ -114,6 +120,8 @@ def estimates_panel(result: CheckedResult) -> Panel | None:
     if result.verdict == "fail":
         return None
     parameters, summary = result.parameters, result.summary()
+    if (~parameters["matters"]).sum() > _MOST_NUISANCE_ROWS:
+        parameters, summary = parameters[parameters["matters"]], summary[parameters["matters"]]
     text = summary_text(summary.assign(truth=parameters["truth"]))
     columns = {
         "Mean": text["mean"],

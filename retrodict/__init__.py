@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from retrodict.api import calibrate, derive_prior, estimate_seconds, fit
     from retrodict.designing import design
     from retrodict.estimator import BayesianRegressor
+    from retrodict.fast import certify, pooled_prior, prepare
     from retrodict.inference.chain import Chain, metropolis
     from retrodict.inference.linear.online import LinearGaussian
     from retrodict.inference.linear.priors import GridPrior
@@ -22,8 +23,9 @@ if TYPE_CHECKING:
     from retrodict.location import locate
     from retrodict.models.errors import FailedFitError, InputError
     from retrodict.models.problem import Problem
+    from retrodict.profiling import fit_profile, profile_prior
     from retrodict.regression import compare, regress
-    from retrodict.results import Calibration, Catalogue, Design, RegressionResult, Result, load
+    from retrodict.results import Calibration, Catalogue, Certificate, Design, RegressionResult, Result, load
     from retrodict.tabular.files import FileFormat
     from retrodict.validation.check import Check
 
@@ -31,6 +33,7 @@ _NAMES = {
     "api": ["calibrate", "derive_prior", "estimate_seconds", "fit"],
     "designing": ["design"],
     "estimator": ["BayesianRegressor"],
+    "fast": ["certify", "pooled_prior", "prepare"],
     "inference.chain": ["Chain", "metropolis"],
     "inference.linear.online": ["LinearGaussian"],
     "inference.linear.priors": ["GridPrior"],
@@ -39,8 +42,9 @@ _NAMES = {
     "location": ["locate"],
     "models.errors": ["FailedFitError", "InputError"],
     "models.problem": ["Problem"],
+    "profiling": ["fit_profile", "profile_prior"],
     "regression": ["compare", "regress"],
-    "results": ["Calibration", "Catalogue", "Design", "RegressionResult", "Result", "load"],
+    "results": ["Calibration", "Catalogue", "Certificate", "Design", "RegressionResult", "Result", "load"],
     "tabular.files": ["FileFormat"],
     "validation.check": ["Check"],
 }

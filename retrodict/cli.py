@@ -2,7 +2,7 @@
 
 import typer
 
-from retrodict.commands import design, general, location, regression, tsunami
+from retrodict.commands import design, general, location, profile, regression, tsunami
 
 app = typer.Typer(
     help="Bayesian inversion that checks its own answers.\n\nExit status: 0 answered, 2 bad input, 3 checks failed.",
@@ -19,8 +19,10 @@ for command in (
     regression.compare,
     location.locate,
     design.design,
+    profile.profile,
     general.fit,
     general.calibrate,
+    general.certify,
     general.report,
 ):
     app.command()(command)

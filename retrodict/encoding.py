@@ -35,7 +35,8 @@ def encode(result: Saveable) -> tuple[xr.DataTree, dict[str, Any]]:
             groups = _fit_groups(result)
             summary |= _estimates(result)
         else:
-            groups = dict(result.arrays) | {f"sheet_{name}": _dataset(sheet) for name, sheet in result.sheets.items()}
+            groups = dict(result.arrays)
+        groups |= {f"sheet_{name}": _dataset(sheet) for name, sheet in result.sheets.items()}
         tree = xr.DataTree.from_dict(groups | {f"table_{i}": table for i, table in enumerate(result.tables)})
         record |= {"description": result.description, "answers": result.answers}
         summary |= result.answers
@@ -53,12 +54,12 @@ def decode(tree: xr.DataTree, record: dict[str, Any]) -> Saveable:
     groups = {name: node.to_dataset() for name, node in tree.children.items()}
     common |= _picked(record, "description", "answers")
     common["tables"] = [groups.pop(f"table_{i}") for i in range(sum(name.startswith("table_") for name in groups))]
+    sheets = {name.removeprefix("sheet_"): groups.pop(name) for name in list(groups) if name.startswith("sheet_")}
+    common["sheets"] = {name: sheet.to_dataframe().reset_index(drop=True) for name, sheet in sheets.items()}
     if record["kind"] == "fit":
         parameters = groups.pop("parameters").to_dataframe().rename_axis(None)
         return CheckedResult(idata=xr.DataTree.from_dict(groups), parameters=parameters, **common)
-    names = [name for name in groups if name.startswith("sheet_")]
-    sheets = {name.removeprefix("sheet_"): groups.pop(name).to_dataframe().reset_index(drop=True) for name in names}
-    return Dossier(record["kind"], sheets=sheets, arrays=groups, **common)
+    return Dossier(record["kind"], arrays=groups, **common)
 
 
 def _picked(record: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -69,10 +69,22 @@ def locate(
     )
     if decibels:
         read = replace(read, events=[replace(event, amplitudes=10 ** (event.amplitudes / 20)) for event in read.events])
+    if amplitude_sd is None:
+        read = _without_silent_peaks(read)
     limits, draws = read.frame.limits(bounds), inputs.whole_number("draws", draws, 100)
     settings = Settings(limits, speed_range, model_error, robust, decay, damping, amplitude_sd, draws)
     _refuse_bad_settings(read, settings, decibels)
     return Catalogue(**vars(locate_all(read, settings, seed, crew)))
+
+
+def _without_silent_peaks(picks: Picks) -> Picks:
+    """Instruments write 0 for a peak below their threshold, and a factor of noise cannot explain that."""
+    count = sum((event.amplitudes <= 0).sum() for event in picks.events)
+    if count > sum((event.amplitudes > 0).sum() for event in picks.events):
+        raise InputError("Most amplitudes are not positive. If they are levels in dB, say so with --decibels.")
+    events = [replace(e, amplitudes=np.where(e.amplitudes > 0, e.amplitudes, np.nan)) for e in picks.events]
+    notes = [f"Amplitudes of zero or less, left out: {count:,}."] if count else []
+    return replace(picks, events=events, notes=[*picks.notes, *notes])
 
 
 def _refuse_bad_settings(picks: Picks, settings: Settings, decibels: bool) -> None:

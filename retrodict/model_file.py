@@ -9,7 +9,7 @@ import pymc as pm
 
 from retrodict.models.errors import InputError
 from retrodict.models.problem import Problem, as_problem
-from retrodict.validation.replicates import Simulator
+from retrodict.validation.simulation import Simulator
 
 
 def read_model_file(path: Path) -> tuple[Problem, Simulator | None]:

@@ -8,6 +8,7 @@ import pandas as pd
 from retrodict.analysis import loo, study
 from retrodict.analysis.formula import learn
 from retrodict.analysis.parsing import parse_formula
+from retrodict.inference.journal import chosen_seed
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
 from retrodict.models.regression.prior import PriorChoice
@@ -49,7 +50,7 @@ def regress(
     Rows with a missing or infinite value in a column that is used are dropped, and counted in the description.
     The other arguments are those of `fit`.
     """
-    options = Options("nuts", seed, draws, cores, remedy_seconds, progress)
+    options = Options("nuts", chosen_seed(seed), draws, cores, remedy_seconds, progress)
     earlier = None if prior_from is None else _trusted(prior_from)
     data = read_table(table, file_format)
     if not isinstance(table, pd.DataFrame):

@@ -102,6 +102,19 @@ class Forecast(_Presentable, Dossier):
         return self.arrays["uplift"]
 
 
+class Certificate(_Presentable, Dossier):
+    """Fast methods held against NUTS. See `verdict`, `methods`, `cases`, `report` and `save`."""
+
+    @property
+    def methods(self) -> pd.DataFrame:
+        """For each method: its own verdict, its worst errors, its coverage and its latency."""
+        return self.sheets["methods"].set_index("method")
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        return self.sheets["cases"]
+
+
 class RegressionResult(Result):
     """A `Result` of `regress`. It can also `predict`, and its `answers` hold the classical intervals and LOO."""
 
@@ -117,7 +130,12 @@ class RegressionResult(Result):
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
 
-_DOSSIERS: dict[str, type[Dossier]] = {"catalogue": Catalogue, "design": Design, "forecast": Forecast}
+_DOSSIERS: dict[str, type[Dossier]] = {
+    "catalogue": Catalogue,
+    "certificate": Certificate,
+    "design": Design,
+    "forecast": Forecast,
+}
 
 
 def load(folder: str | PathLike[str]) -> Any:

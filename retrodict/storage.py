@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,18 +14,19 @@ from retrodict.encoding import FORMAT, Saveable, decode, encode, kind_of
 from retrodict.inference.journal import discard_journals
 from retrodict.models.errors import InputError
 from retrodict.tabular.numbers import is_number
-from retrodict.validation.dossier import Dossier
 
 REPORT_FILE, SUMMARY_FILE = "report.html", "summary.json"
-# For each kind of result: its netCDF file, and the CSV files that it may have.
-_FILES = {
-    "fit": ("posterior.nc", ()),
-    "calibration": ("calibration.nc", ()),
-    "catalogue": ("posterior.nc", ("events", "modes", "residuals", "checks")),
-    "forecast": ("posterior.nc", ("forecast", "peaks")),
-    "design": ("design.nc", ("chosen", "ranking")),
+_FILES = {"calibration": "calibration.nc", "design": "design.nc", "certificate": "certificate.nc"}
+_USUAL_FILE = "posterior.nc"
+_NETCDF_FILES = [_USUAL_FILE, *_FILES.values()]
+# The CSV files that a command will write, which it looks out for before it starts.
+_SHEETS = {
+    "catalogue": ("events", "modes", "residuals", "checks"),
+    "certificate": ("methods", "cases"),
+    "design": ("chosen", "ranking"),
+    "forecast": ("forecast", "peaks"),
+    "profile": ("profile",),
 }
-_NETCDF_FILES = list(dict.fromkeys(file for file, _ in _FILES.values()))
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -47,14 +48,13 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
 
 
-def require_room(folder: Path, kind: str) -> None:
+def require_room(folder: Path, kind: str, sheets: Iterable[str] = ()) -> None:
     """Refuse a folder that cannot take this kind of result. Commands call this before the work, not after."""
     require_writable(folder)
-    file, sheets = _FILES[kind]
-    for other in set(_NETCDF_FILES) - {file}:
+    for other in set(_NETCDF_FILES) - {_FILES.get(kind, _USUAL_FILE)}:
         if (folder / other).exists():
             raise InputError(f"{folder} holds a {other}, whose report would be overwritten. Choose another folder.")
-    for name in {f"{sheet}.csv" for sheet in sheets} - _our_sheets(folder):
+    for name in {f"{sheet}.csv" for sheet in (*sheets, *_SHEETS.get(kind, ()))} - _our_sheets(folder):
         if (folder / name).exists():
             raise InputError(f"{folder / name} is not retrodict's, and would be overwritten. Choose another folder.")
 
@@ -63,20 +63,19 @@ def _our_sheets(folder: Path) -> set[str]:
     """The CSV files that the result in `folder` says it wrote."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         listed = json.loads((folder / SUMMARY_FILE).read_bytes())["sheets"]
-        return {f"{sheet}.csv" for _, sheets in _FILES.values() for sheet in sheets} & set(listed)
+        return {file.name for file in folder.glob("*.csv")} & set(listed)
     return set()
 
 
 def save(result: Saveable, folder: Path, page: str) -> None:
-    require_room(folder, kind_of(result))
+    tables = getattr(result, "sheets", {})
+    require_room(folder, kind_of(result), tables)
     tree, summary = encode(result)
-    sheets = (
-        {f"{name}.csv": as_csv(sheet) for name, sheet in result.sheets.items()} if isinstance(result, Dossier) else {}
-    )
+    sheets = {f"{name}.csv": as_csv(sheet) for name, sheet in tables.items()}
     summary |= {"sheets": list(sheets)} if sheets else {}
     stale = _our_sheets(folder) - set(sheets)
     files = {
-        _FILES[kind_of(result)][0]: bytes(tree.to_netcdf(engine="h5netcdf")),
+        _FILES.get(kind_of(result), _USUAL_FILE): bytes(tree.to_netcdf(engine="h5netcdf")),
         SUMMARY_FILE: f"{json.dumps(summary, indent=2, allow_nan=False)}\n".encode(),
         REPORT_FILE: page.encode(),
     }

@@ -200,6 +200,14 @@ def test_each_option_has_its_effect(plain, option, column, expected):
     assert column not in plain.events or not expected(plain.events[column][0])
 
 
+def test_a_depth_that_is_not_used_is_warned_of_and_a_silent_peak_is_dropped(plain):
+    peaks = 100 / np.linalg.norm(SENSORS - SOURCE, axis=1) * (np.arange(10) > 0)
+    catalogue = locate(picks_table(SOURCE).assign(depth_m=0, amplitude=peaks))
+    assert (catalogue.check("dimension").status, plain.check("dimension").status) == ("warn", "pass")
+    assert misses(catalogue.events, SOURCE) < 1
+    assert "zero or less, left out: 1" in catalogue.description
+
+
 def test_three_picks_are_answered_with_a_warning():
     catalogue = locate(picks_table(SOURCE, SENSORS[[0, 3, 6]]))
     assert catalogue.check("spare_picks").status == catalogue.verdict == "warn"

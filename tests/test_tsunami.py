@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 import retrodict
 from retrodict import tsunami
 from retrodict.cli import app
-from retrodict.models.tsunami import synthetic
+from retrodict.models.tsunami import noise, synthetic
 from retrodict.tsunami import Record, building, demo
+from retrodict.tsunami.records import read_record
 
 ORIGIN = pd.Timestamp("2020-02-29 23:40:20")
 
@@ -133,6 +134,55 @@ def test_a_magnitude_far_too_low_is_raised(twin, quake):
     assert np.mean([share for share, _ in held(forecast, quake[1])]) > 0.8
 
 
+def test_records_that_are_replaced_leave_nothing_behind(twin, quake, usual):
+    event = tsunami.Event(twin, **quake[0])
+    event.update({name: replace(r, heights=5 * r.heights) for name, r in quake[2].items()}, 50)
+    assert event.forecast().check("magnitude").status == "warn"
+    event.update(quake[2], 50)
+    assert_close(event.forecast(), usual, 1e-7)
+
+
+def test_calm_buoys_say_so_and_one_that_falls_silent_is_named(twin, quake):
+    rng = np.random.default_rng(0)
+    calm = {name: Record(twin.times, rng.normal(0, 0.001, len(twin.times))) for name in synthetic.BUOYS}
+    forecast = tsunami.forecast(
+        twin, calm | {"south": Record(twin.times[:9], rng.normal(0, 0.001, 9))}, minutes=70, **quake[0]
+    )
+    assert forecast.answers["stations"]["far-east"]["status"] == "no clear wave"
+    assert "Silent or stuck: south." in forecast.check("records").message
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("#YY  MM\n2020 02 29 23 42 00 2 4000.1", 0),
+        ("#YY  MM\n2020 02 2", 0),
+        ("Time_s,Residual_m\n60,0.1\n120,0.2\n18", 2),
+    ],
+)
+def test_a_file_that_is_still_being_written_is_read_as_far_as_it_goes(tmp_path, text, count):
+    (tmp_path / "north.txt").write_text(text)
+    assert len(read_record(tmp_path / "north.txt", 0.0, None).times) == count
+
+
+def test_a_grid_too_coarse_for_the_earthquake_widens_the_bands_and_warns(folder, quake):
+    forecast = tsunami.forecast(small_build(folder, hours=2.5), **quake[0] | {"magnitude": 7.4})
+    assert forecast.check("resolution").status == "warn"
+    assert (
+        noise.model_error_sd(np.arange(9.0), np.ones(9), 1.3)[0]
+        > 4 * noise.model_error_sd(np.arange(9.0), np.ones(9), 8)[0]
+    )
+
+
+def test_a_hole_in_the_open_sea_is_refused_and_blank_land_is_not(folder, tmp_path):
+    sea = xr.load_dataset(folder / "demo-inputs/sea.nc")
+    sea.where(sea["z"] < 0).to_netcdf(tmp_path / "land.nc")
+    sea.where(abs(sea["lon"] - 182) > 0.5).to_netcdf(tmp_path / "hole.nc")
+    assert small_build(folder, tmp_path / "land.nc").sea.depth.min() == 0
+    with pytest.raises(retrodict.InputError, match="in open sea"):
+        small_build(folder, tmp_path / "hole.nc")
+
+
 def test_a_record_that_no_source_explains_is_no_pass(twin, quake, usual):
     forecast = tsunami.forecast(twin, quake[2] | {"far-east": quake[2]["east"]}, minutes=50, **quake[0])
     assert (forecast.check("misfit").status, usual.check("misfit").status) == ("warn", "pass")
@@ -224,6 +274,8 @@ def test_a_bad_build_is_named(folder, options, message):
     ("name", "text", "options", "message"),
     [
         ("nrth.csv", "Time_s,Residual_m\n60,0.1\n", {}, "Did you mean 'north'"),
+        ("northwest.csv", "Time_s,Residual_m\n60,0.1\n", {}, "Unknown station"),
+        ("north.csv", "TimeMin,Residual_m\n1,0.1\n", {}, "other units"),
         ("north.csv", "Time_min,Residual_m\n1,0.1\n", {}, "other units"),
         ("north.csv", "Time (s),Height (cm)\n60,1\n", {}, "other units"),
         ("north.csv", "a,b\n60,0.1\n", {}, "time in seconds"),

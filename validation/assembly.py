@@ -1,5 +1,6 @@
 """Gather what a fit found into a result."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -36,12 +37,13 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
     reference, evidence = findings.reference, findings.evidence
     groups = {"observed_data": _dataset(model, prepared.declared.observed, ())}
     parameters, tables = pd.DataFrame({"variable": [], "element": []}), []
+    sheets: Mapping[str, pd.DataFrame] = {}
     if evidence:
         sample = evidence.sample
         chains = sample.run.points.shape[:2]
         groups["posterior"] = _dataset(model, sample.draws, chains)
         groups["sample_stats"] = _dataset(None, {k: v.ravel() for k, v in sample.run.stats.items()}, chains)
-        parameters = _parameter_table(sample, evidence.truth)
+        parameters = _parameter_table(sample, evidence.truth).assign(matters=evidence.matters)
         if reference:
             checked = {name: reference.draws[name] for name in parameters["variable"]}
             groups["cross_check"] = _dataset(model, checked, reference.run.points.shape[:2])
@@ -50,6 +52,7 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
             if findings.exact:
                 groups["exact_density"] = exact_densities(sample, findings.exact)
                 parameters = parameters.join(exact_moments(sample, findings.exact))
+            sheets = problem.sheets(sample.draws) if problem.sheets else {}
             groups |= problem.records() if problem.records else {}
     provenance = provenance | {
         "cross_check": reference.run.method if reference else None,
@@ -57,7 +60,9 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
         "why_stopped": findings.why_stopped,
     }
     idata = xr.DataTree.from_dict(groups)
-    return CheckedResult(problem.title, problem.description, findings.checks, idata, parameters, tables, provenance)
+    return CheckedResult(
+        problem.title, problem.description, findings.checks, idata, parameters, tables, provenance, {}, sheets
+    )
 
 
 def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:

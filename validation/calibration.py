@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
+from retrodict.inference.jobs import Crew, generator_for, run_jobs
+from retrodict.inference.journal import Journal
 from retrodict.inference.run import CHAINS
 from retrodict.inference.workers import open_workers
 from retrodict.models import inputs
-from retrodict.models.errors import InputError
 from retrodict.models.problem import Problem
 from retrodict.validation import uniformity
 from retrodict.validation.check import Check, Checked, at_least, at_most
@@ -21,7 +22,8 @@ from retrodict.validation.options import Options
 from retrodict.validation.parameters import list_parameters
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
 from retrodict.validation.provenance import provenance_of
-from retrodict.validation.replicates import Experiment, Replicate, Simulator
+from retrodict.validation.replicates import Experiment
+from retrodict.validation.simulation import Simulator, fingerprint, require_simulation, simulate
 
 # The chances that a correct model fails each check. They add up to one in a thousand.
 RANK_FALSE_ALARMS, COVERAGE_FALSE_ALARMS, FAILURE_FALSE_ALARMS = 5e-4, 4e-4, 1e-4
@@ -47,32 +49,26 @@ class CheckedCalibration(Checked):
 
 
 def checked_calibration(
-    problem: Problem, replicates: int, simulator: Simulator | None, options: Options
+    problem: Problem, replicates: int, simulator: Simulator | None, options: Options, seed: int | None, crew: Crew
 ) -> CheckedCalibration:
     started = monotonic()
+    options.require_sampler()
     inputs.whole_number("replicates", replicates, MIN_REPLICATES)
     inputs.whole_number("draws", options.draws, uniformity.RANKED_DRAWS // CHAINS + 1)
-    rng = np.random.default_rng(options.seed)
-    with open_workers(options.cores_for(problem), options.progress) as workers:
-        prepared = Prepared.of(problem)
-        density = prepared.declared
-        reason = density.why_prior_is_unknown or (not density.observed and "the model has no observed variable")
-        if reason and simulator is None:
-            raise InputError(f"This model cannot be calibrated on its own, because {reason}. Pass a simulator.")
-        prior_points = density.draw_prior(PRIOR_DRAWS, rng)
-        parameters = list_parameters(problem, density, density.constrain(prior_points))
-        experiment = Experiment(prepared, parameters, prior_points, options)
-        generators = rng.spawn(replicates)
-        results: list[Replicate] = []
-        while len(results) < replicates:
-            workers.show(f"Replicate {len(results) + 1:,} of {replicates:,}", len(results) / replicates)
-            # The first replicate runs alone, since it compiles. The user's simulator is never run in threads.
-            batch = generators[len(results) : len(results) + (8 * workers.cores if results else 1)]
-            cases = [(*experiment.simulate(simulator, generator), generator) for generator in batch]
-            results += workers.map(lambda case: experiment.fit(*case), cases)
+    with open_workers(1, progress=False):
+        density = Prepared.of(problem).declared
+        require_simulation(density, simulator, "calibrated")
+        journal = Journal(crew.resume, ["calibration", fingerprint(density), options], seed)
+        options, rng = replace(options, seed=journal.seed), generator_for(journal.seed)
+        parameters = list_parameters(problem, density, density.constrain(density.draw_prior(PRIOR_DRAWS, rng)))
+        # The user's simulator runs here, and so need be neither thread-safe nor picklable.
+        items = [(number, simulate(density, simulator, rng) if simulator else None) for number in range(replicates)]
+    records = run_jobs(
+        Experiment(problem, parameters, options), items, crew.for_problem(problem), journal, "Replicates"
+    )
     labels = [*(p.label for p in parameters), "log-likelihood" if density.observed else "log-density"]
-    ranks = pd.DataFrame([result.ranks for result in results], columns=labels)
-    failures = [result.failure for result in results]
+    ranks = pd.DataFrame([record["ranks"] for record in records], columns=labels)
+    failures = [str(record["failure"]) for record in records]
     provenance = provenance_of(density, options.method, options.seed, monotonic() - started)
     return CheckedCalibration(problem.title, calibration_checks(ranks, failures), ranks, failures, provenance)
 

@@ -19,7 +19,7 @@ from retrodict.validation.sample import Sample
 class Evidence:
     problem: Problem
     density: Density
-    search: Search
+    search: Search | None
     sample: Sample
     prior_points: Array
     rng: np.random.Generator
@@ -32,6 +32,8 @@ class Evidence:
     def mode_of_draw(self) -> np.ndarray:
         if self.problem.modes:
             return self.problem.modes(self.sample.draws)
+        if self.search is None:
+            return np.zeros(len(self.sample.points), dtype=int)
         return shares(self.search.atlas, self.sample.run.pooled).argmax(axis=0)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Search, sample, check and remedy: the one path that every fit takes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from time import monotonic
 
@@ -25,12 +26,12 @@ from retrodict.validation.runtime import estimate_runtime
 from retrodict.validation.trial import Examiner, Trial
 
 
-def checked_fit(problem: Problem, options: Options) -> CheckedResult:
-    started = monotonic()
+def checked_fit(given: Problem | Prepared, options: Options) -> CheckedResult:
+    started, problem = monotonic(), given.problem if isinstance(given, Prepared) else given
     rng = np.random.default_rng(options.seed)
     with open_workers(options.cores_for(problem), options.progress) as workers:
         workers.show("Reading the model")
-        prepared = Prepared.of(problem)
+        prepared = given if isinstance(given, Prepared) else Prepared.of(given)
         try:
             findings = _investigate(prepared, options, rng, workers)
         except NoStartError as error:
@@ -61,12 +62,15 @@ def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator,
     if problem.reduction:
         checks.append(reduced_density(prepared, task.target, task.atlas, rng))
     evidence = Evidence(problem, density, task.search, trial.sample, prior_points, rng)
-    if verdict_of(checks) == "fail":
-        checks += [skipped(check.__name__, "the draws cannot be trusted") for check in MODEL_CHECKS]
-    else:
-        checks += [check(evidence) for check in MODEL_CHECKS]
-        checks += map(heeded, problem.cautions(trial.sample.draws) if problem.cautions else ())
+    checks += model_checks(evidence, checks)
     return Findings(checks, evidence, trial.reference, examiner.exact, attempts, ascent.why_stopped)
+
+
+def model_checks(evidence: Evidence, so_far: Sequence[Check]) -> list[Check]:
+    if verdict_of(so_far) == "fail":
+        return [skipped(check.__name__, "the draws cannot be trusted") for check in MODEL_CHECKS]
+    checks, cautions = [check(evidence) for check in MODEL_CHECKS], evidence.problem.cautions
+    return [*checks, *map(heeded, cautions(evidence.sample.draws) if cautions else ())]
 
 
 def _sample(prepared: Prepared, options: Options, task: Task, first_remedy: str) -> tuple[Examiner, Ascent[Trial]]:

@@ -5,8 +5,7 @@ from time import monotonic
 
 import numpy as np
 
-from retrodict.inference.journal import chosen_seed
-from retrodict.inference.samplers import SAMPLERS
+from retrodict.inference.samplers import DISPLAY_NAMES, SAMPLERS
 from retrodict.models import inputs
 from retrodict.models.errors import unknown_name
 from retrodict.models.problem import Problem
@@ -15,7 +14,7 @@ from retrodict.models.problem import Problem
 @dataclass(frozen=True)
 class Options:
     method: str
-    seed: int | None
+    seed: int
     draws: int
     cores: int | None
     remedy_seconds: float
@@ -23,14 +22,17 @@ class Options:
     remedy_evaluations: int = 150_000_000
 
     def __post_init__(self) -> None:
-        if self.method not in SAMPLERS:
-            raise unknown_name("method", self.method, SAMPLERS)
+        if self.method not in DISPLAY_NAMES:
+            raise unknown_name("method", self.method, DISPLAY_NAMES)
         object.__setattr__(self, "draws", inputs.whole_number("draws", self.draws, 10))
         if self.cores is not None:
             inputs.whole_number("cores", self.cores, 1)
         if self.remedy_seconds not in (0, np.inf):
             inputs.positive_number("remedy_seconds", self.remedy_seconds)
-        object.__setattr__(self, "seed", chosen_seed(self.seed))
+
+    def require_sampler(self) -> None:
+        if self.method not in SAMPLERS:
+            raise unknown_name("sampler", self.method, SAMPLERS)
 
     def deadline(self) -> float | None:
         return monotonic() + self.remedy_seconds if self.remedy_seconds else None

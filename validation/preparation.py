@@ -42,12 +42,14 @@ class Prepared:
         return cls(problem, declared, sampled)
 
     def with_data(self, values: Mapping[str, Any]) -> "Prepared":
-        declared = self.declared.with_data(values)
-        reduction = self.problem.reduction
+        """What the problem knows of its own data, such as their exact posterior, is left behind."""
+        declared, reduction = self.declared.with_data(values), self.problem.reduction
         # A reduction knows how to follow new observations, and no other new data.
-        if reduction and set(values) <= set(declared.observed):
-            return Prepared(self.problem, declared, self.sampled.with_data(reduction.data_for(declared.observed)))
-        return Prepared(self.problem, declared, declared)
+        if not set(values) <= set(declared.observed):
+            reduction = None
+        sampled = self.sampled.with_data(reduction.data_for(declared.observed)) if reduction else declared
+        own: dict[str, Any] = dict.fromkeys(("exact", "tables", "sheets", "records", "cautions", "predictive_model"))
+        return Prepared(replace(self.problem, reduction=reduction, truth={}, **own), declared, sampled)
 
     def to_declared(self, points: Array) -> Array:
         """From the samplers' coordinates to the declared model's unconstrained ones."""

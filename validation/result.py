@@ -1,6 +1,6 @@
 """The outcome of a fit, and the gate that no interval passes on a failure."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ class CheckedResult(Checked):
         tables: What the report shows beside the standard figures. Empty on a failure.
         provenance: Seed, method, versions, a digest of the data, and the remedies tried.
         answers: Further figures, which `summary.json` gets as they are.
+        sheets: Tables that are saved as CSV files too, by name.
     """
 
     title: str
@@ -35,6 +36,7 @@ class CheckedResult(Checked):
     tables: Sequence[Table]
     provenance: dict[str, Any]
     answers: dict[str, Any] = field(default_factory=dict)
+    sheets: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
         """Mean, sd and equal-tailed interval of each parameter. Raises `FailedFitError` if the verdict is "fail"."""

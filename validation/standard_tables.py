@@ -17,7 +17,9 @@ _MOST_DENSITIES = 12
 
 def standard_tables(evidence: Evidence, reference: Sample | None, exact: ExactPosterior | None) -> list[Table]:
     own = evidence.problem.tables(evidence.sample.draws, exact) if evidence.problem.tables else []
-    tables = [_modes(evidence), *own, _methods(evidence.sample, reference, exact), _influence(evidence)]
+    standard = _modes(evidence), _methods(evidence.sample, reference, exact), _influence(evidence)
+    modes, *others = (table and table.isel(row=evidence.matters) for table in standard)
+    tables = [modes, *own, *others]
     return [table for table in tables if table is not None]
 
 

@@ -84,6 +84,7 @@ class Examiner:
         density = self._prepared.declared
         ruled_out = {self._method, "metropolis" if density.size > _MOST_UNKNOWNS_FOR_METROPOLIS else ""}
         others = [name for name in SAMPLERS if name not in ruled_out]
+        others.sort(key=lambda name: name != self._prepared.problem.cross_check)
         effort = replace(
             task.effort,
             draws=int(np.clip(task.effort.draws, 500, _MOST_REFERENCE_DRAWS)),

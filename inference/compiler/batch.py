@@ -17,6 +17,7 @@ from pytensor.graph.replace import clone_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs, toposort
+from pytensor.scalar import Softplus
 from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomGeneratorType
@@ -98,6 +99,9 @@ def _vectorise(outputs: Sequence[Any], batched: dict[Any, Any], count: Any) -> l
             mapped[node.outputs[0]] = (changed[node.inputs[1]][..., 0] @ changed.get(node.inputs[0], node.inputs[0]).T)[
                 ..., None
             ]
+        elif isinstance(getattr(node.op, "scalar_op", None), Softplus) and changed:  # NumPy would run it one by one
+            x = changed[node.inputs[0]]
+            mapped[node.outputs[0]] = pt.maximum(x, 0) + pt.log1p(pt.exp(-pt.abs(x)))
         elif changed:
             mapped.update(zip(node.outputs, vectorize_graph(node.outputs, changed), strict=True))
     results = [mapped.get(output, output) for output in outputs]

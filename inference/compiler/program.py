@@ -1,6 +1,6 @@
 """Everything that is compiled for one model structure. Each function is built when first used."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import Any
@@ -17,8 +17,9 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph import rewrite_graph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.basic import MvNormalRV, NormalRV
 
-from retrodict.inference.compiler.batch import BatchFunction, without_assertions
+from retrodict.inference.compiler.batch import BatchFunction, numpy_function, without_assertions
 from retrodict.inference.compiler.kernel import Kernel
 from retrodict.inference.compiler.structure import Structure
 
@@ -63,6 +64,27 @@ class Program:
             if transform is not None and type(transform) is not type(_default_transform(rv.owner.op, rv)):
                 return f"simulation ignores the constraint that a transform puts on {rv.name!r}"
         return None
+
+    @cached_property
+    def why_noise_is_not_gaussian(self) -> str | None:
+        """Why the observations are not a forward map plus Gaussian noise of known size, if they are not."""
+        for rv in self._observed:
+            if not isinstance(rv.owner.op, NormalRV | MvNormalRV):
+                return f"{rv.name!r} is not observed with a Normal or an MvNormal"
+            if set(ancestors(rv.owner.op.dist_params(rv.owner)[1:])).intersection(self._free + self._observed):
+                return f"the size of the noise of {rv.name!r} is not known"
+        return None if self._observed else "the model has no observed variable"
+
+    @cached_property
+    def predictions(self) -> BatchFunction:
+        means = [rv.owner.op.dist_params(rv.owner)[0] for rv in self._observed]
+        return self._batch(self._unknowns, self._data, self._given_values(means))
+
+    @cached_property
+    def noise(self) -> Callable[..., list[np.ndarray]]:
+        return numpy_function(
+            self._data, self._on_slots([rv.owner.op.dist_params(rv.owner)[1] for rv in self._observed])
+        )
 
     @cached_property
     def value_kernel(self) -> Kernel:

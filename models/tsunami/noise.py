@@ -12,6 +12,7 @@ from retrodict.models.tsunami.tide import GAUGE_SD
 # worse, so for a long time there is also an error that is a share of the largest wave that has passed.
 DIRECT_ERROR, CODA_ERROR, _MEMORY = 0.05, 0.1, 2 * 3600.0
 _ERROR_TIME = 300.0
+_CELLS_NEEDED = 3.0
 # The error in travel time, as a share of it.
 TIMING_ERROR = 0.005
 _RAYLEIGH_SPEED, _RAYLEIGH_PERIOD, _SHAKING_TIME = 3000.0, 20.0, 300.0
@@ -37,8 +38,12 @@ def white_sd(heights: Array, shaking: Array) -> Array:
     return np.sqrt(GAUGE_SD**2 + shaking**2 + roughness)
 
 
-def model_error_sd(times: Array, sizes: Array) -> Array:
-    """`sizes` say how large the wave is at each time. Only the past counts."""
+def model_error_sd(times: Array, sizes: Array, cells: float) -> Array:
+    """`sizes` say how large the wave is at each time. Only the past counts.
+
+    The grid's error is of second order, and takes over when the uplift's correlation length spans few `cells`.
+    """
+    sizes = sizes * np.hypot(1, (_CELLS_NEEDED / cells) ** 2)
     growth = np.exp(times / _MEMORY)
     largest = np.maximum.accumulate(sizes * growth) / growth
     return np.hypot(DIRECT_ERROR * largest, CODA_ERROR * np.interp(times - _ERROR_TIME, times, largest, left=0))

@@ -5,6 +5,7 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
+from retrodict.models import inputs
 from retrodict.models.contamination import BAD_SHARE
 from retrodict.models.errors import InputError
 from retrodict.models.problem import Funnel, Problem
@@ -15,7 +16,7 @@ from retrodict.models.wave.exact import exact_posterior
 from retrodict.models.wave.panels import predictive_tables
 from retrodict.models.wave.regions import region_of_draw
 from retrodict.models.wave.ring import ring_reduction
-from retrodict.models.wave.survey import Survey, bounds_around, read_arrivals, read_bounds, read_peaks, read_sensors
+from retrodict.models.wave.survey import Survey, bounds_around, read_arrivals, read_peaks, read_sensors
 
 _NUISANCE = (
     *("arrival_offset", "noise_level", "model_share", "time_sd", "model_error"),
@@ -65,7 +66,7 @@ def wave_source(
     The posterior variables are "position", "amplitude", and each inferred setting under its own name.
     """
     positions = read_sensors(sensors)
-    box = bounds_around(positions) if bounds is None else read_bounds("bounds", bounds, positions.shape[1])
+    box = bounds_around(positions) if bounds is None else inputs.box("bounds", bounds, positions.shape[1])
     arrivals = peaks = None
     if arrival_times is not None:
         arrivals = read_arrivals(

@@ -84,17 +84,6 @@ def bounds_around(sensors: Array) -> Array:
     return centre[:, None] + REACH * width * np.array([-1, 1])
 
 
-def read_bounds(name: str, bounds: ArrayLike, dim: int) -> Array:
-    box = inputs.finite_array(name, bounds)
-    if box.shape == (2,):
-        box = np.tile(box, (dim, 1))
-    if box.shape != (dim, 2):
-        raise InputError(f"{name} has shape {box.shape}; it must be (low, high), or {dim} such pair(s).")
-    if (box[:, 0] >= box[:, 1]).any():
-        raise InputError(f"{name} must have each low end below its high end, not {box.tolist()}.")
-    return box
-
-
 def apparent_speed(sensors: Array, times: Array) -> float:
     """A rough speed that bad picks do not move: over pairs of sensors, a wave runs about half the way between them."""
     apart = pdist(sensors)
@@ -122,7 +111,7 @@ def read_arrivals(
             raise InputError("speed_range is the prior of a speed that is not known. Give it or speed, not both.")
         prior = (float(speeds.min()), 0.0)
     elif speed_range is not None:
-        low, high = np.log(inputs.spreads("speed_range", read_bounds("speed_range", speed_range, 1)[0], 2, "end"))
+        low, high = np.log(inputs.spreads("speed_range", inputs.box("speed_range", speed_range, 1)[0], 2, "end"))
         prior = (float(np.exp((low + high) / 2)), float(high - low) / 3.92)
     else:
         prior = (apparent_speed(sensors, times), 1.0)
@@ -159,7 +148,7 @@ def read_peaks(
         raise InputError(f"Amplitudes must be positive, not {values.min():g}, unless amplitude_sd is given.")
     if bounds is None and values.max() <= 0:
         raise InputError("No amplitude is positive, so amplitude_bounds must be given.")
-    box = None if bounds is None else read_bounds("amplitude_bounds", bounds, 1)[0]
+    box = None if bounds is None else inputs.box("amplitude_bounds", bounds, 1)[0]
     if sd is None and box is not None and box[0] < 0:
         raise InputError("amplitude_bounds must not be negative, unless amplitude_sd is given.")
     spread = None if sd is None else inputs.spreads("amplitude_sd", sd, len(sensors), "sensor")

@@ -32,6 +32,7 @@ def design(
         str | None, described("A,B,...", "The twin's stations that record, or none.  [default: all]")
     ] = None,
     targets: Annotated[str | None, described("A,B,...", "Those whose forecasts matter.  [default: all]")] = None,
+    cores: options.Cores = None,
     scheduler: options.Scheduler = None,
     columns: options.Columns = None,
     decimal: options.Decimal = None,
@@ -43,6 +44,7 @@ def design(
     sea = _given(
         epicentre=epicentre, magnitude=magnitude, minutes=minutes, buoys=buoys, targets=targets, scheduler=scheduler
     )
+    sea |= _given(cores=cores) if twin else {}
     ours, foreign = (sea, network) if twin else (network, sea)
     for name in foreign:
         raise typer.BadParameter(f"--{name.replace('_', '-')} {'does not go with' if twin else 'needs'} --twin.")

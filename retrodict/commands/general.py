@@ -1,12 +1,30 @@
 """Commands that work for any model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from retrodict.commands.common import bad_input_exits, finish
-from retrodict.commands.options import Cores, Draws, Method, Out, RemedySeconds, Seed
+from retrodict.commands.common import bad_input_exits, finish, open_executor
+from retrodict.commands.options import (
+    CertificateFolder,
+    Cores,
+    Draws,
+    Method,
+    Out,
+    RemedySeconds,
+    Scheduler,
+    Seed,
+    described,
+)
+
+ModelOrStudy = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL.py|wave|diabetes",
+        help="A Python file that defines `model` and perhaps `simulator`, or one of the demo's studies.",
+    ),
+]
 
 
 def demo(
@@ -26,6 +44,7 @@ def fit(
     out: Out,
     seed: Seed = None,
     method: Method = "nuts",
+    certificate: CertificateFolder = None,
     draws: Draws = 1000,
     cores: Cores = None,
     remedy_seconds: RemedySeconds = 600,
@@ -33,50 +52,71 @@ def fit(
     """Fit the model that a Python file defines."""
     with bad_input_exits():
         from retrodict import api, storage
+        from retrodict.inference.samplers import SAMPLERS
         from retrodict.model_file import read_model_file
 
         storage.require_room(out, "fit")
         problem, _ = read_model_file(model)
-        if problem.slow:
+        if problem.slow and method in SAMPLERS:
             seconds = api.estimate_seconds(problem, method=method, draws=draws)
             typer.echo(f"Evaluating the forward function should take about {max(1, seconds):,.0f} s in all.")
-        result = api.fit(problem, method=method, seed=seed, draws=draws, cores=cores, remedy_seconds=remedy_seconds)
+        result = api.fit(
+            problem,
+            method=method,
+            certificate=certificate,
+            seed=seed,
+            draws=draws,
+            cores=cores,
+            remedy_seconds=remedy_seconds,
+        )
         result.save(out)
     finish([result], out / storage.REPORT_FILE)
 
 
 def calibrate(
-    model: Annotated[
-        str,
-        typer.Argument(
-            metavar="MODEL.py|wave|diabetes",
-            help="A Python file that defines `model` and perhaps `simulator`, or one of the demo's studies.",
-        ),
-    ],
+    model: ModelOrStudy,
     out: Out,
-    replicates: Annotated[int, typer.Option(metavar="N", help="Simulated data sets to fit.")] = 200,
+    replicates: Annotated[int, described("N", "Simulated data sets to fit.")] = 200,
     seed: Seed = None,
-    method: Method = "nuts",
+    method: Annotated[str, described("NAME", "nuts, hmc or metropolis.")] = "nuts",
     draws: Draws = 500,
     cores: Cores = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Test on simulated data that a model's intervals mean what they say."""
+    options = {"replicates": replicates, "seed": seed, "method": method, "draws": draws, "cores": cores}
+    _simulate("calibrate", "calibration", model, out, scheduler, options)
+
+
+def certify(
+    model: ModelOrStudy,
+    out: Out,
+    method: Annotated[str, described("NAME,...", "laplace, advi, advi-diagonal, ensemble or exact.")] = "laplace",
+    replicates: Annotated[int, described("N", "Simulated data sets to compare on.")] = 20,
+    seed: Seed = None,
+    draws: Draws = 2000,
+    cores: Cores = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Hold fast estimators against checked NUTS, and certify those that agree."""
+    methods = [name.strip() for name in method.split(",")]
+    options = {"replicates": replicates, "seed": seed, "method": methods, "draws": draws, "cores": cores}
+    _simulate("certify", "certificate", model, out, scheduler, options)
+
+
+def _simulate(function: str, kind: str, model: str, out: Path, scheduler: str | None, options: dict[str, Any]) -> None:
     with bad_input_exits():
-        from retrodict import api, storage
+        import retrodict
+        from retrodict import storage
         from retrodict.model_file import read_model_file
         from retrodict.models.studies import STUDIES
 
-        storage.require_room(out, "calibration")
+        storage.require_room(out, kind)
         problem, simulator = (STUDIES[model](), None) if model in STUDIES else read_model_file(Path(model))
-        result = api.calibrate(
-            problem,
-            replicates=replicates,
-            seed=seed,
-            simulator=simulator,
-            method=method,
-            draws=draws,
-            cores=cores,
-        )
+        with open_executor(scheduler) as executor:
+            result = getattr(retrodict, function)(
+                problem, simulator=simulator, executor=executor, resume=out, **options
+            )
         result.save(out)
     finish([result], out / storage.REPORT_FILE)
 

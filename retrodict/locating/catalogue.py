@@ -43,7 +43,7 @@ def locate_all(picks: Picks, settings: Settings, seed: int | None, crew: Crew) -
         "catalogue",
         "Located sources",
         " ".join(filter(None, [*sentences, picks.frame.describe(), *picks.notes])),
-        [*(checks_in(records[0]) if len(records) == 1 else _tally(counts)), units],
+        [*(checks_in(records[0]) if len(records) == 1 else _tally(counts)), units, _dimension(picks)],
         provenance_record("nuts", journal.seed, monotonic() - started, digest(events)),
         catalogue_tables(picks, records, sheets),
         sheets,
@@ -64,11 +64,20 @@ def _tally(counts: dict[str, int]) -> list[Check]:
     total, answered = sum(counts.values()), counts["pass"] + counts["warn"]
     finding = f"{answered:,} of {total:,} events passed every check of the computation."
     advice = "The rest have no estimates; checks.csv says why."
-    warned = f"{counts['warn']:,} events have something to look at, such as a bad pick or a second mode."
+    warned = f"Events with something to look at, such as a bad pick or a second mode: {counts['warn']:,}."
     return [
         at_least("events_answered", answered, total, finding, advice, "warn" if answered else "fail"),
         at_most("events_with_warnings", counts["warn"], 0, warned, "checks.csv lists them.", "warn"),
     ]
+
+
+def _dimension(picks: Picks) -> Check:
+    finding = f"Sources are taken to lie in the sensors' own {', '.join(picks.frame.axes)}."
+    advice = (
+        f"The column {', '.join(picks.unused_heights)} was not used. If sources may be above or below the sensors, "
+        "these locations are wrong: map it with --columns z=NAME, in the units of x and y."
+    )
+    return at_most("dimension", len(picks.unused_heights), 0, finding, advice, "warn")
 
 
 def _speed_units(picks: Picks) -> Check:

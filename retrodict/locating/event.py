@@ -80,7 +80,7 @@ def survey_of(event: Event, settings: Settings) -> tuple[Survey, np.ndarray, Che
             decay=settings.decay,
             damping=settings.damping,
         )
-    finding = f"There are {spare} more picks than unknowns."
+    finding = f"The picks outnumber the unknowns by {spare}."
     advice = "A bad pick could not be told from the rest."
     if spare < 1:
         finding = "There are no more picks than unknowns."

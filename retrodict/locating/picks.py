@@ -1,5 +1,6 @@
 """Read a table of picks, and perhaps one of sensors, into events."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -35,12 +36,13 @@ class Event:
 
 @dataclass(frozen=True)
 class Picks:
-    """`notes` say what was left out."""
+    """`notes` say what was left out. `unused_heights` are columns that look like a third coordinate."""
 
     events: list[Event]
     frame: Frame
     has_timestamps: bool
     notes: list[str]
+    unused_heights: list[str]
 
 
 def read_picks(
@@ -108,8 +110,14 @@ def read_picks(
     dropped = {"with no reading": (~is_read).sum(), "that repeat another": (is_read & ~is_kept).sum()}
     notes = [f"Rows dropped {why}: {count:,}." for why, count in dropped.items() if count]
     notes += [f"Columns not used: {', '.join(roles.unused)}."] if roles.unused else []
+    names_given = (name for table in tables for name in table.names if len(coordinates) < 3 and "z" not in coordinates)
+    heights = [name for name in names_given if re.search("elev|altit|depth|height|(^|_)z(_|$)", name, re.IGNORECASE)]
     return Picks(
-        [event(str(name), np.asarray(groups[name])) for name in pd.unique(events)], frame, has_timestamps, notes
+        [event(str(name), np.asarray(groups[name])) for name in pd.unique(events)],
+        frame,
+        has_timestamps,
+        notes,
+        heights,
     )
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from retrodict.models import inputs
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
-from retrodict.models.wave.survey import read_bounds
 from retrodict.tabular.roles import Roles
 from retrodict.tabular.table import Table
 
-PLACE_ROLES = ("x", "y", "z", "lon", "lat")
+PLACE_ROLES = ("x", "y", "z", "lon", "lat", "elevation")
 # Within this, in metres, the projection distorts no distance by more than 0.4%.
 _WIDEST_MAP = 1_000_000
 
@@ -25,8 +25,8 @@ def coordinate_roles(roles: Roles, tables: Sequence[Table]) -> list[str]:
         for axis in {"x", "y", "z"}.intersection(map(str.casefold, table.headers)).difference(given):
             raise InputError(f"Column {axis!r} of {table.source} is empty. Fill it in, or remove it to drop that axis.")
     if {"lon", "lat"} <= set(given) and not {"x", "y"} <= set(given):
-        return ["lon", "lat", *(["z"] if "z" in given else [])]
-    cartesian = [role for role in given if role in "xyz"]
+        return ["lon", "lat", *[role for role in ("z", "elevation") if role in given][:1]]
+    cartesian = [role for role in given if role in ("x", "y", "z")]
     if not cartesian:
         names = ", ".join(name for table in tables for name in table.names)
         raise InputError(
@@ -72,8 +72,8 @@ class Frame:
         box = np.full((len(self.axes), 2), np.nan)
         for axis, ends in (bounds or {}).items():
             if axis not in self.axes:
-                raise unknown_name("axis in bounds", axis, self.axes)
-            box[self.axes.index(axis)] = read_bounds(f"The bounds of {axis}", ends, 1)[0]
+                raise InputError(f"{unknown_name('axis in bounds', axis, self.axes)} {self.describe()}".strip())
+            box[self.axes.index(axis)] = inputs.box(f"The bounds of {axis}", ends, 1)[0]
         return box
 
     def describe(self) -> str:

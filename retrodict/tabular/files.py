@@ -20,11 +20,15 @@ _SAMPLE_LINES = 300
 
 @dataclass(frozen=True)
 class FileFormat:
-    """What a file cannot say for itself. `decimal` is needed only where numbers such as 1,234 leave it open."""
+    """What a file cannot say for itself. `decimal` is needed only where numbers such as 1,234 leave it open.
+
+    With `may_be_growing`, a last line that has too few cells and no ending is left out.
+    """
 
     decimal: str | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
+    may_be_growing: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -112,7 +116,8 @@ def _read_text(path: Path, options: FileFormat, as_text: bool) -> RawTable:
     converts = not as_text and (decimal == "." or (decimal is None and "." not in doubtful))
 
     def skip_if_blank(row: Any) -> str:
-        return "error" if row.text.strip(f' \t"`{delimiter}') else "skip"
+        is_unfinished = options.may_be_growing and path.read_bytes().endswith(b"\n" + row.text.encode())
+        return "error" if row.text.strip(f' \t"`{delimiter}') and not is_unfinished else "skip"
 
     def read(plain: list[bool]) -> Any:
         types = {str(i): pyarrow.float64() if is_plain else pyarrow.string() for i, is_plain in enumerate(plain)}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
+from scipy.ndimage import binary_dilation
 
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
@@ -13,6 +14,7 @@ MAX_CELLS = 8_000_000
 _USUAL_CELLS, _FINEST_USUAL = 2_000_000, 2 / 60
 _HIGHEST_LATITUDE = 80.0
 _ROWS_AT_ONCE = 64
+_DEEP = 1000.0
 
 type Box = tuple[float, float, float, float]
 
@@ -46,9 +48,16 @@ def read_sea(path: Path, box: Box, arc_minutes: float | None) -> Sea:
             wanted = rows[start * tall : min(start + _ROWS_AT_ONCE, height) * tall]
             band = grid[wanted.min() : wanted.max() + 1, columns.min() : columns.max() + 1].to_numpy()
             band = band[np.ix_(wanted - wanted.min(), columns[: width * wide] - columns.min())]
-            bands.append(np.nan_to_num(band).reshape(-1, tall, width, wide).mean(axis=(1, 3)))
+            bands.append(band.reshape(-1, tall, width, wide).mean(axis=(1, 3)))
     is_depth = str(grid.attrs.get("positive")).lower() == "down"
     depth = np.vstack(bands) * (1 if is_depth else -1)
+    # Some files leave land blank. Blanks that mostly border the deep sea are holes, and would act as walls.
+    beside_blanks = depth[binary_dilation(np.isnan(depth)) & (depth > 0)]
+    if beside_blanks.size and np.median(beside_blanks) > _DEEP:
+        raise InputError(
+            f"{path} has {np.isnan(depth).sum():,} missing cells, in open sea. Fill them in; land may be 0."
+        )
+    depth = np.nan_to_num(depth)
     if not LEAST_DEPTH < depth.max() < 12_000:
         raise InputError(f"The deepest water in {path} is {depth.max():g}. Heights must be metres, negative at sea.")
     lat, lon = lat[: height * tall].reshape(-1, tall).mean(axis=1), lon[: width * wide].reshape(-1, wide).mean(axis=1)

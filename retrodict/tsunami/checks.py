@@ -14,10 +14,18 @@ _MOST_ADJOINT_ERROR, _MOST_ALGEBRA_ERROR = 1e-3, 1e-6
 _MOST_SURPRISE = 2.0
 _LEAST_HELD = 0.8
 _LEAST_INSIDE = 0.5
+_LEAST_CELLS = 2.0
+# Outside an event a DART buoy reports every 15 minutes.
+_LONGEST_SILENCE = 20 * 60
 
 
 def forecast_checks(
-    inversion: Inversion, gauges: Mapping[int, Gauge], outlooks: Sequence[Outlook], source: Array, stated: float
+    inversion: Inversion,
+    gauges: Mapping[int, Gauge],
+    outlooks: Sequence[Outlook],
+    source: Array,
+    stated: float,
+    until: float,
 ) -> list[Check]:
     """`source` is the posterior mean, and `stated` the magnitude that the user gave."""
     error, raised = inversion.twin.adjoint_error, inversion.earthquake.magnitude - stated
@@ -27,7 +35,7 @@ def forecast_checks(
         at_most("adjoint", error, _MOST_ADJOINT_ERROR, finding, "The solver has failed. Build the twin again."),
         _two_routes(inversion, source),
         _constrained(inversion, outlooks),
-        _records(inversion, gauges),
+        _records(inversion, gauges, until),
         _misfit(inversion),
         _left_out(inversion),
         at_most(
@@ -58,9 +66,9 @@ def _constrained(inversion: Inversion, outlooks: Sequence[Outlook]) -> Check:
     return at_most("constrained", len(names), 0, finding, advice, "warn")
 
 
-def _records(inversion: Inversion, gauges: Mapping[int, Gauge]) -> Check:
+def _records(inversion: Inversion, gauges: Mapping[int, Gauge], until: float) -> Check:
     names = inversion.twin.names
-    dead = [names[station] for station, gauge in gauges.items() if not gauge.steps.size or gauge.dropped.get("stuck")]
+    dead = [names[station] for station, gauge in gauges.items() if _is_dead(gauge, until)]
     dropped = [
         f"{count} {cause} at {names[station]}"
         for station, gauge in gauges.items()
@@ -68,8 +76,12 @@ def _records(inversion: Inversion, gauges: Mapping[int, Gauge]) -> Check:
         if count
     ]
     finding = f"{len(inversion.steps):,} readings were used. Samples left out: {', '.join(dropped) or 'none'}."
-    advice = f"Silent or stuck since the origin: {', '.join(dead)}. If that is a surprise, check the origin time."
+    advice = f"Silent or stuck: {', '.join(dead)}. If that is a surprise, check the origin time."
     return at_most("records", len(dead), 0, finding, advice, "warn")
+
+
+def _is_dead(gauge: Gauge, until: float) -> bool:
+    return bool(not gauge.steps.size or gauge.dropped["stuck"] or until - gauge.readings[0, -1] > _LONGEST_SILENCE)
 
 
 def _by_station(inversion: Inversion) -> dict[str, np.ndarray]:
@@ -105,7 +117,7 @@ def _source_region(inversion: Inversion) -> list[Check]:
         (height * width @ earthquake.uplift_sd(source.lon, source.lat) ** 2).sum() / earthquake.total_variance
     )
     finding = f"The twin's source region holds {min(inside, 1):.0%} of the prior's squared uplift."
-    cells = earthquake.correlation_length / max(height, width.mean())
+    cells = inversion.twin.cells_across(earthquake)
     detail = f"The uplift's correlation length spans {cells:.1f} source cells."
     return [
         at_least(
@@ -117,6 +129,11 @@ def _source_region(inversion: Inversion) -> list[Check]:
             "warn",
         ),
         at_least(
-            "resolution", cells, 1.0, detail, "Build a twin with a finer grid or a smaller source region.", "warn"
+            "resolution",
+            cells,
+            _LEAST_CELLS,
+            detail,
+            "Build a twin with a finer grid or a smaller source region.",
+            "warn",
         ),
     ]

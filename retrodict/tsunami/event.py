@@ -94,7 +94,7 @@ class Event:
         rng, inversion = np.random.default_rng(inputs.whole_number("seed", seed, 0)), self._focuser.inversion
         outlooks = [Outlook.at(inversion, station, threshold, rng) for station in range(len(twin.names))]
         source, earthquake = inversion.engine.source_mean(), self._earthquake
-        checks = forecast_checks(inversion, self._gauges, outlooks, source, earthquake.magnitude)
+        checks = forecast_checks(inversion, self._gauges, outlooks, source, earthquake.magnitude, self._until)
         description = (
             f"{CAVEAT} A magnitude {earthquake.magnitude:g} earthquake at longitude {earthquake.lon:g}, latitude "
             f"{earthquake.lat:g}, seen by {len(np.unique(inversion.stations))} buoy(s) "

@@ -34,9 +34,13 @@ class Focuser:
         self._stated = self.inversion = Inversion(twin, earthquake)
         self._broad, self._raises = self._stated, 0
         self._learnt_from = np.zeros((4, 0))
+        self._gauges: Mapping[int, Gauge] = {}
         self._focused: Inversion | None = None
 
     def take(self, gauges: Mapping[int, Gauge]) -> None:
+        if not all(station in gauges and gauges[station].extends(old) for station, old in self._gauges.items()):
+            self._broad, self._raises, self._focused = self._stated, 0, None
+        self._gauges = gauges
         passed = [time for station, gauge in gauges.items() if (time := self._passed(station, gauge))]
         if len(passed) < _LEAST_WITNESSES:
             self.inversion = self._large_enough(gauges)

@@ -51,7 +51,17 @@ class Gauge:
         heights = heights - tide.mean(times)
         white = noise.white_sd(heights, shaking_at(twin, station, earthquake, times))
         wave = np.maximum(np.abs(heights) - 2 * white, 0)
-        return cls(steps, np.array([times, heights, white, noise.model_error_sd(times, wave)]), tide, dropped)
+        return cls(
+            steps,
+            np.array([times, heights, white, noise.model_error_sd(times, wave, twin.cells_across(earthquake))]),
+            tide,
+            dropped,
+        )
+
+    def extends(self, earlier: "Gauge") -> bool:
+        """The earlier record's last step may have been unfinished."""
+        count = max(len(earlier.steps) - 1, 0)
+        return len(self.steps) >= count and np.allclose(self.readings[:2, :count], earlier.readings[:2, :count])
 
     def until(self, step: int) -> "Gauge":
         return replace(self, steps=self.steps[self.steps <= step], readings=self.readings[:, self.steps <= step])

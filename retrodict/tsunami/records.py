@@ -1,7 +1,7 @@
 """Read buoy records: NDBC's DART text, or de-tided tables."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
 
@@ -49,12 +49,16 @@ def station_of(path: Path, names: list[str]) -> str:
     """The station that the file is named for: 21418.txt, or dart21418t2011.txt."""
     stem = path.stem.casefold()
     matches = [name for name in names if name.casefold() == stem]
-    matches = matches or [
-        name for name in names if re.search(rf"(?<![0-9]){re.escape(name.casefold())}(?![0-9])", stem)
-    ]
+    # A name counts as part of a longer one only where its kind of character ends.
+    words = f" {_words(stem)} "
+    matches = matches or [name for name in names if f" {_words(name.casefold())} " in words]
     if len(matches) != 1:
         raise unknown_name("station in the file name", path.stem, names)
     return matches[0]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", text))
 
 
 def read_record(path: Path, origin: float | None, file_format: FileFormat | None) -> Record:
@@ -65,16 +69,18 @@ def read_record(path: Path, origin: float | None, file_format: FileFormat | None
         raise InputError(f"{path} is larger than the limit of {_MAX_BYTES // 2**20} MiB.")
     content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
     rows = [line for line in content.splitlines() if line.strip() and not line.lstrip().startswith(b"#")]
+    is_dart = content.lstrip().startswith(b"#YY") or any(_DART_ROW.fullmatch(row) for row in rows[:10])
+    if is_dart and not content[-1:].isspace() and not re.search(rb"\.\d{3}$", content):
+        rows = rows[:-1]  # the file is still being written
     if not any(re.search(rb"\d", row) for row in rows):
         return Record(np.zeros(0), np.zeros(0))
-    if any(_DART_ROW.fullmatch(row) for row in rows[:10]):
-        # The last line of a file that is still being written may be cut short.
-        return _dart(path, rows if content[-1:].isspace() or re.search(rb"\.\d{3}$", content) else rows[:-1], origin)
-    return _table(read_table(path, file_format), origin)
+    if is_dart:
+        return _dart(path, rows, origin)
+    return _table(read_table(path, replace(file_format or FileFormat(), may_be_growing=True)), origin)
 
 
 def _dart(path: Path, rows: list[bytes], origin: float | None) -> Record:
-    rows = rows[next(i for i, row in enumerate(rows) if _DART_ROW.fullmatch(row)) :]
+    rows = rows[next((i for i, row in enumerate(rows) if _DART_ROW.fullmatch(row)), 0) :]
     try:
         names = ["year", "month", "day", "hour", "minute", "second", "type", "height"]
         table = pd.read_csv(StringIO(b"\n".join(rows).decode()), sep=r"\s+", names=names, dtype=float, na_values="MM")
@@ -94,14 +100,20 @@ def _table(table: Table, origin: float | None) -> Record:
         else _column(table, r"resid|height|^eta|level|elev", "the height in metres, such as Residual_m")
     )
     for name in (time, height):
-        if _OTHER_UNITS & set(re.split(r"[^a-z]+", name.lower())[1:] or [name.lower()]):
+        if _OTHER_UNITS & set(_words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()).split()) - (
+            {"h"} if name == height else set()
+        ):
             raise InputError(f"Column {name!r} of {table.source} is in other units. Give seconds and metres.")
     stamps, are_timestamps = read_times(table, time)
     times: Array = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
     heights = table.column(height, as_words=False).to_numpy()
     heights = np.where(np.isin(np.abs(heights), (_MISSING, 999.0, 99.0)), np.nan, heights)
-    times -= _needed(origin, table.source) if are_timestamps else 0
-    return Record(times, heights, has_tide=bool(np.mean(heights[~np.isnan(heights)][:10] > 100) > 0.5))
+    start = _needed(origin, table.source) if are_timestamps else 0.0
+    return Record(
+        np.subtract(times, start, dtype=np.float64),
+        heights,
+        has_tide=bool(np.mean(heights[~np.isnan(heights)][:10] > 100) > 0.5),
+    )
 
 
 def _column(table: Table, pattern: str, what: str) -> str:

@@ -121,7 +121,7 @@ def _whitened(readings: Array, twin: Twin, station: int, earthquake: Earthquake)
     """By the noise that a wave of the prior's size would bring."""
     times = twin.times[: len(readings)]
     shaking = shaking_at(twin, station, earthquake, times)
-    error = noise.model_error_sd(times, np.linalg.norm(readings, axis=1))
+    error = noise.model_error_sd(times, np.linalg.norm(readings, axis=1), twin.cells_across(earthquake))
     covariance = np.outer(error, error) * noise.model_error_correlation(times, times) + np.diag(
         GAUGE_SD**2 + shaking**2
     )

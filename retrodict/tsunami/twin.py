@@ -13,6 +13,7 @@ from retrodict.inference.journal import discard_journals
 from retrodict.locating.places import Sites
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
+from retrodict.models.tsunami.rupture import Earthquake
 from retrodict.models.tsunami.sea import Sea, SourceGrid
 
 FORMAT, FILE = 1, "twin.nc"
@@ -47,6 +48,10 @@ class Twin:
     @cached_property
     def source_sea(self) -> Sea:
         return self.source.coarse(self.sea)
+
+    def cells_across(self, earthquake: Earthquake) -> float:
+        """Source cells in the uplift's correlation length."""
+        return earthquake.correlation_length / float(np.max(self.source_sea.spacing(earthquake.lat)))
 
     def depth_at(self, station: int) -> float:
         rows, columns, weights = self.sea.footprint(self.names[station], *self.stations.positions[station])

@@ -1,0 +1,56 @@
+"""The Gaussian at the posterior's peak, in unconstrained coordinates, so that the transforms' Jacobians count."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from retrodict.inference.climb import climb
+from retrodict.inference.density import Density
+from retrodict.inference.fast.approximation import Approximation, Groundwork, Method, RefusedError
+from retrodict.inference.native.target import gradients, log_densities
+
+_PROBE = 0.01  # in sds
+# A Newton step from the end of a climb may be this long, in sds.
+_LONGEST_STEP = 0.1
+_MOST_DEPARTURE = 1e-6
+
+
+def laplace(groundwork: Groundwork) -> Method:
+    """Each data set's climb starts from the prepared peak. The Hessian is the exact gradient's central difference."""
+    peaks = groundwork.search.peaks
+
+    def approximate(density: Density, _: np.random.Generator) -> Approximation:
+        if not peaks:
+            raise RefusedError("the density has no peak")
+        target, axes = groundwork.target_of(density), peaks[0].factor
+        centre, steps = climb(target, peaks[0].centre[None], axes)[0][0], _PROBE * axes.T
+        slopes = gradients(target, centre + np.vstack([steps, -steps, 0 * centre]))[1] @ axes
+        hessian = (slopes[len(steps) : -1] - slopes[: len(steps)]) / (2 * _PROBE)
+        root, failed = dpotrf((hessian + hessian.T) / 2)
+        if failed or not np.isfinite(slopes).all():
+            raise RefusedError("the climb ended at a saddle, on a ridge or against a wall, and not at a peak")
+        inverse = dtrtri(root)[0]
+        if np.abs(step := slopes[-1] @ inverse).max() > _LONGEST_STEP:
+            raise RefusedError("the climb did not reach a point where the density is level")
+        factor = axes @ inverse
+        return Approximation(centre + factor @ step, factor)
+
+    return approximate
+
+
+def exact(groundwork: Groundwork) -> Method:
+    """Laplace's Gaussian, once the log-density is seen to be that parabola both near the peak and far from it."""
+    gaussian = laplace(groundwork)
+
+    def approximate(density: Density, rng: np.random.Generator) -> Approximation:
+        found = gaussian(density, rng)
+        normals = rng.standard_normal((64, density.size)) * np.r_[0, np.geomspace(1, 30, 63)][:, None]
+        heights = log_densities(groundwork.target_of(density), found.centre + normals @ found.factor.T)
+        drops = (normals**2).sum(axis=1) / 2
+        departure = np.max(np.abs(heights[0] - heights - drops) / (1 + drops + 1e-6 * abs(heights[0])))
+        if not departure < _MOST_DEPARTURE:
+            raise RefusedError(
+                f"it is not linear-Gaussian: its log-density leaves a parabola by {departure:.1e} of itself"
+            )
+        return found
+
+    return approximate

@@ -1,0 +1,1 @@
+"""A positive, smooth profile from point measurements and line integrals."""

@@ -1,0 +1,106 @@
+"""The profile in PyMC, as declared and as sampled.
+
+Its second differences are independent, with an sd, the roughness, that itself varies smoothly along the profile and
+is inferred. An edge can then be sharp while the core stays stiff.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from retrodict.models.contamination import ContaminatedNormal
+from retrodict.models.inputs import Array
+from retrodict.models.problem import LOG_JACOBIAN, Reduction
+from retrodict.models.profiles.curve import Curve, positive, positive_slope
+from retrodict.models.profiles.setting import END_SD, Setting
+from retrodict.models.profiles.whitening import BandedDraw, as_band
+
+# Roughness is the sd of the change in slope over the whole span, in heights a span: about 2 for a parabola, and
+# 100 at a pedestal. Its usual level is lognormal, as (median, log sd), and its log wanders by this sd and length.
+ROUGHNESS, WANDER_SD, WANDER_LENGTH = (5.0, 1.0), 1.5, 0.15
+_ROUGHNESS_KNOTS, _LEAST_ROUGHNESS = 17, 0.1
+# Scatter beyond the stated errors, as a share of them: (median, log sd).
+EXCESS_NOISE = (0.4, 1.0)
+SUMMARY_POINTS = 11
+
+
+def declare(setting: Setting) -> pm.Model:
+    curve = setting.curve
+    with pm.Model(coords={"x": curve.grid}) as model:
+        error_scale = _error_scale(setting)
+        if prior := setting.prior:
+            root = pm.Data("prior_root", np.linalg.cholesky(prior.covariance))
+            coefficients = pm.Data("prior_mean", prior.mean) + root @ pm.Normal("departures", shape=curve.count)
+        else:
+            bends = _bend_sd(curve) * pm.Normal("bends", shape=curve.count)
+            coefficients = pm.Data("unbending", np.linalg.inv(curve.bending)) @ bends
+        _observe(setting, pm.Deterministic("coefficients", coefficients), error_scale)
+        _derive(curve, coefficients)
+    return model
+
+
+def reduction_of(setting: Setting) -> Reduction:
+    """Given the roughness, the coefficients are nearly Gaussian. Sampling their standard normals removes the funnel."""
+    curve = setting.curve
+    width = 4 if all(channels.are_points for channels in setting.channels.values()) else curve.count
+
+    def data_for(observed: Mapping[str, Array]) -> dict[str, Array]:
+        channels = {name: replace(own, values=observed[name]) for name, own in setting.channels.items()}
+        information, pull = replace(setting, channels=channels).linearised()
+        return {**observed, "information": as_band(information, width), "pull": pull}
+
+    data = data_for({name: channels.values for name, channels in setting.channels.items()})
+    with pm.Model() as model:
+        error_scale, sd, normals = _error_scale(setting), _bend_sd(curve), pm.Normal("normals", shape=curve.count)
+        stand_in = pm.Data("information", data["information"]), pm.Data("pull", data["pull"])
+        coefficients, log_root, _ = BandedDraw()(
+            sd**-2, pt.as_tensor(error_scale, dtype="float64") ** -2, normals, *stand_in
+        )
+        differences = coefficients[:-2] - 2 * coefficients[1:-1] + coefficients[2:]
+        bends = pm.Deterministic("bends", pt.concatenate([coefficients[:1], differences, coefficients[-1:]]) / sd)
+        log_jacobian = pm.Deterministic(LOG_JACOBIAN, -pt.log(sd).sum() - log_root)
+        pm.Potential("prior_of_bends", log_jacobian + (normals**2 - bends**2).sum() / 2)
+        _observe(setting, coefficients, error_scale)
+    return Reduction(model, data_for)
+
+
+def _bend_sd(curve: Curve) -> Any:
+    knots, places = np.linspace(0, 1, _ROUGHNESS_KNOTS), np.linspace(0, 1, curve.count - 2)
+    root = WANDER_SD * np.linalg.cholesky(np.exp(-np.abs(knots[:, None] - knots) / WANDER_LENGTH))
+    between = np.column_stack([np.interp(places, knots, column) for column in root.T])
+    usual = pm.LogNormal("usual_roughness", np.log(ROUGHNESS[0]), ROUGHNESS[1])
+    local = usual * pt.exp(pm.Data("wander_root", between) @ pm.Normal("wander", shape=_ROUGHNESS_KNOTS))
+    roughness = pm.Deterministic("roughness", _LEAST_ROUGHNESS + local)
+    return pt.concatenate([[END_SD], roughness * pm.Data("bend_unit", curve.knot_step**1.5), [END_SD]])
+
+
+def _error_scale(setting: Setting) -> Any:
+    if not setting.robust:
+        return 1.0
+    return pm.Deterministic(
+        "error_scale", pt.sqrt(1 + pm.LogNormal("excess_noise", np.log(EXCESS_NOISE[0]), EXCESS_NOISE[1]) ** 2)
+    )
+
+
+def _observe(setting: Setting, coefficients: Any, error_scale: Any) -> None:
+    curve, noise = setting.curve, ContaminatedNormal if setting.robust else pm.Normal
+    for name, channels in setting.channels.items():
+        basis = pm.Data(f"{name}_basis", curve.basis(channels.places if channels.are_points else curve.grid))
+        values = pm.Data(f"{name}_height", curve.height) * positive(basis @ coefficients)
+        predicted = values if channels.are_points else pm.Data(f"{name}_weights", channels.weights(curve)) @ values
+        errors = error_scale * pm.Data(f"{name}_error", channels.errors)
+        noise(name, predicted, errors, observed=pm.Data(f"{name}_measured", channels.values))
+
+
+def _derive(curve: Curve, coefficients: Any) -> None:
+    height, spline = pm.Data("height", curve.height), pm.Data("grid_basis", curve.basis(curve.grid)) @ coefficients
+    profile = pm.Deterministic("profile", height * positive(spline), dims="x")
+    slope = pm.Data("slope_basis", curve.basis(curve.grid, 1)) @ coefficients
+    pm.Deterministic("gradient", height * positive_slope(spline) * slope, dims="x")
+    pm.Deterministic("integral", (profile * pm.Data("grid_weights", curve.grid_weights)).sum())
+    summary = pm.Data("summary_basis", curve.basis(np.linspace(*curve.span, SUMMARY_POINTS)))
+    pm.Deterministic("value", height * positive(summary @ coefficients))

@@ -1,0 +1,153 @@
+"""A PyTensor operation: a Gaussian's draw from standard normals, given its banded precision, with its gradient.
+
+The precision is bending' diag(stiffness) bending + trust * information, and its product with the mean is
+trust * pull. A band is stored as band[i, d] = matrix[i, i - d]. Work grows with the band's width, not the size.
+"""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+
+from retrodict.models.inputs import Array
+
+_SECOND_DIFFERENCE = (1.0, -2.0, 1.0)
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+def as_band(matrix: Array, width: int) -> Array:
+    return np.column_stack([np.pad(np.diagonal(matrix, -offset), (offset, 0)) for offset in range(width)])
+
+
+@_compiled
+def _factor(stiffness: Array, trust: float, information: Array) -> Array:
+    band = trust * information
+    size, width = band.shape
+    band[0, 0] += stiffness[0]
+    band[-1, 0] += stiffness[-1]
+    for k in range(1, size - 1):
+        for a in range(3):
+            for b in range(a + 1):
+                band[k - 1 + a, a - b] += stiffness[k] * _SECOND_DIFFERENCE[a] * _SECOND_DIFFERENCE[b]
+    for i in range(size):
+        reach = min(i + 1, width)
+        for d in range(reach - 1, -1, -1):
+            rest = band[i, d]
+            for e in range(1, reach - d):
+                rest -= band[i, d + e] * band[i - d, e]
+            band[i, d] = rest / band[i - d, 0] if d else np.sqrt(rest)
+    return band
+
+
+@_compiled
+def _solve(factor: Array, vector: Array) -> Array:
+    out = vector.copy()
+    for i in range(out.size):
+        for d in range(1, min(i + 1, factor.shape[1])):
+            out[i] -= factor[i, d] * out[i - d]
+        out[i] /= factor[i, 0]
+    return out
+
+
+@_compiled
+def _solve_transposed(factor: Array, vector: Array) -> Array:
+    out = vector.copy()
+    for i in range(out.size - 1, -1, -1):
+        out[i] /= factor[i, 0]
+        for d in range(1, min(i + 1, factor.shape[1])):
+            out[i - d] -= factor[i, d] * out[i]
+    return out
+
+
+@_compiled
+def _draw(
+    stiffness: Array, trust: Array, normals: Array, information: Array, pull: Array
+) -> tuple[Array, Array, Array]:
+    factor = _factor(stiffness, trust.item(), information)
+    draw = _solve_transposed(factor, _solve(factor, trust.item() * pull) + normals)
+    return draw, np.array(np.log(factor[:, 0]).sum()), factor
+
+
+@_compiled
+def _pull_back(
+    trust: Array, information: Array, pull: Array, draw: Array, factor: Array, of_draw: Array, of_log_root: Array
+) -> tuple[Array, Array, Array]:
+    """Run `_draw` backwards. Each `of_` array is the derivative of the final figure with respect to its namesake."""
+    size, width = factor.shape
+    of_normals, half_mean = _solve(factor, of_draw), _solve(factor, trust.item() * pull)
+    of_pull, of_band = _solve_transposed(factor, of_normals), np.zeros_like(factor)
+    of_trust = 0.0
+    for i in range(size):
+        for d in range(min(i + 1, width)):
+            of_band[i, d] = -draw[i] * of_normals[i - d] - of_pull[i] * half_mean[i - d]
+        of_band[i, 0] += of_log_root.item() / factor[i, 0]
+        of_trust += of_pull[i] * pull[i]
+    for i in range(size - 1, -1, -1):
+        reach = min(i + 1, width)
+        for d in range(reach):
+            of_rest = of_band[i, d] / (factor[i - d, 0] if d else 2 * factor[i, 0])
+            if d:
+                of_band[i - d, 0] -= of_rest * factor[i, d]
+            for e in range(1, reach - d):
+                of_band[i, d + e] -= of_rest * factor[i - d, e]
+                of_band[i - d, e] -= of_rest * factor[i, d + e]
+            of_band[i, d] = of_rest
+            of_trust += of_rest * information[i, d]
+    of_stiffness = np.zeros(size)
+    of_stiffness[0], of_stiffness[-1] = of_band[0, 0], of_band[-1, 0]
+    for k in range(1, size - 1):
+        for a in range(3):
+            for b in range(a + 1):
+                of_stiffness[k] += of_band[k - 1 + a, a - b] * _SECOND_DIFFERENCE[a] * _SECOND_DIFFERENCE[b]
+    return of_stiffness, np.array(of_trust), of_normals
+
+
+class _NumbaOp(Op):
+    __props__ = ()
+    function: Any
+    ranks: tuple[int, ...]
+
+    def make_node(self, *inputs: Any) -> Any:
+        return Apply(
+            self, list(map(pt.as_tensor, inputs)), [pt.tensor(dtype="float64", shape=(None,) * n) for n in self.ranks]
+        )
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        for output, value in zip(outputs, self.function(*map(np.array, inputs)), strict=True):
+            output[0] = value
+
+
+class _PullBack(_NumbaOp):
+    function, ranks = staticmethod(_pull_back), (1, 0, 1)
+
+
+class BandedDraw(_NumbaOp):
+    """(stiffness, trust, normals, information, pull) give the draw, half the log-determinant, and the factor."""
+
+    function, ranks = staticmethod(_draw), (1, 0, 2)
+    gufunc_signature = "(k),(),(k),(k,w),(k)->(k),(),(k,w)"
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[True, True, False]] * 2 + [[True, False, False]] + [[False] * 3] * 2
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        slopes = _PullBack()(inputs[1], inputs[3], inputs[4], outputs[0], outputs[2], *cotangents[:2])
+        return [*slopes, DisconnectedType()(), DisconnectedType()()]
+
+
+@register_funcify_and_cache_key(_NumbaOp)
+def _in_numba(op: _NumbaOp, **_: Any) -> tuple[Any, str]:
+    function = op.function
+    key = sha256(type(op).__name__.encode() + Path(__file__).read_bytes()).hexdigest()
+
+    def call(*inputs: Any) -> Any:
+        return function(*inputs)
+
+    return numba_njit(call), key

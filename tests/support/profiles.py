@@ -1,0 +1,33 @@
+"""Synthetic profiles, none of which is drawn from the model's prior."""
+
+import numpy as np
+
+from retrodict.models import profile
+
+
+def shape(rng, pedestal):
+    """A peaked core and, perhaps, a steep edge."""
+    core, peaking, edge = rng.uniform(1.5, 3), rng.uniform(1.3, 2.5), rng.uniform(0.85, 0.92)
+    height, width = rng.uniform(0.6, 1.0), rng.uniform(0.015, 0.03)
+
+    def values(x):
+        step = height * (1 - np.tanh((x - edge) / width)) / 2 if pedestal else height * (1 - x**2) / 2
+        return 1000 * (0.05 + step + core * np.maximum(1 - (x / edge) ** 2, 0) ** (1 + peaking))
+
+    return values
+
+
+def places(count):
+    """Denser at the edge, as diagnostics are."""
+    return np.r_[np.linspace(0, 0.75, count // 2, endpoint=False), np.linspace(0.75, 1, count - count // 2)]
+
+
+def measured(truth, rng, x):
+    error = 0.04 * truth(x) + 15
+    return rng.normal(truth(x), error), error
+
+
+def synthetic(seed, pedestal=True, count=40, **options):
+    rng, x = np.random.default_rng(seed), places(count)
+    truth = shape(rng, pedestal)
+    return profile(x, *measured(truth, rng, x), truth=truth, **options), truth

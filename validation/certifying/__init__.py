@@ -1,0 +1,1 @@
+"""Fast answers, and the certificates that say where they can be trusted."""

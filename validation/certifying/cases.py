@@ -1,0 +1,72 @@
+"""One case of a certificate: a data set, answered by checked NUTS and by each fast method."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import perf_counter
+
+import numpy as np
+
+from retrodict.inference.density import Density
+from retrodict.inference.fast.approximation import balanced_normals
+from retrodict.inference.jobs import generator_for
+from retrodict.inference.journal import Record
+from retrodict.inference.native.target import log_densities
+from retrodict.models.inputs import Array
+from retrodict.validation.certifying.estimator import FastEstimator
+from retrodict.validation.check import reasons
+from retrodict.validation.derived import summarise
+from retrodict.validation.fitting import checked_fit
+from retrodict.validation.options import Options
+from retrodict.validation.parameters import Parameter, columns_of
+from retrodict.validation.simulation import ProblemJob
+
+_DRAWS_COMPARED = 8000
+
+
+@dataclass(frozen=True)
+class Contest(ProblemJob):
+    """A record has, for "nuts" and each method that answered, the (mean, sd, lower, upper) of each parameter and,
+    last, of the log-density. That shows a wrong shape which no single parameter does.
+    """
+
+    methods: list[str]
+    options: Options
+
+    @cached_property
+    def estimators(self) -> dict[str, FastEstimator]:
+        return {method: FastEstimator(self.problem, method, None, self.options.seed) for method in self.methods}
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        listed = self.estimators[self.methods[0]].parameters
+        return [parameter for parameter in listed if parameter.variable not in self.problem.nuisance] or listed
+
+    def __call__(self, case: tuple[int, Array | None, dict[str, np.ndarray]]) -> Record:
+        number, truth, data = case
+        rng, prepared = generator_for(self.options.seed, number), self.prepared.with_data(data)
+        density, started = prepared.declared, perf_counter()
+        result = checked_fit(prepared, replace(self.options, seed=int(rng.integers(2**32)), cores=1, progress=False))
+        record = {"seconds": np.array(perf_counter() - started)}
+        if result.verdict == "fail":
+            return record | {"failure": np.array(", ".join(check.name for check in reasons(result.checks)))}
+        posterior = result.idata["posterior"]
+        draws = {name: posterior[name].to_numpy() for name in density.free_names}
+        points = density.unconstrain({name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()})
+        sizes = result.parameters[["ess_bulk", "ess_tail"]].min(axis=1).reindex([p.label for p in self.parameters])
+        record |= {"nuts": self._summary(density, points), "ess": sizes.fillna(sizes.min()).to_numpy()}
+        if truth is not None:
+            record["truth"] = columns_of(self.parameters, density.constrain(truth))[0]
+        normals = balanced_normals(_DRAWS_COMPARED, density.size, rng)
+        for method, estimator in self.estimators.items():
+            estimate = estimator.answer(data, normals)
+            if len(estimate.points):
+                record |= {
+                    method: self._summary(density, estimate.points),
+                    f"{method}_efficiency": np.array(estimate.efficiency),
+                }
+        return record
+
+    def _summary(self, density: Density, points: Array) -> Array:
+        heights = np.maximum(log_densities(density.target(gradient=False), points), -1e100)
+        values = np.column_stack([columns_of(self.parameters, density.constrain(points)), heights])
+        return summarise([""] * values.shape[1], values, 0.95).to_numpy().T

@@ -1,0 +1,147 @@
+"""Run fast methods beside checked NUTS over a problem's operating range, and say which can be trusted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from time import monotonic, perf_counter
+
+import numpy as np
+import pandas as pd
+
+from retrodict.inference.density import Density
+from retrodict.inference.jobs import Crew, generator_for, run_jobs
+from retrodict.inference.journal import Journal, Record
+from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.inference.workers import open_workers
+from retrodict.models import inputs
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+from retrodict.models.tables import Table, interval_table, series_table, text_table
+from retrodict.validation.certifying.cases import Contest
+from retrodict.validation.certifying.cover import Cover
+from retrodict.validation.certifying.estimator import FastEstimator
+from retrodict.validation.certifying.judging import case_table, method_checks, reference_check
+from retrodict.validation.check import verdict_of
+from retrodict.validation.dossier import Dossier
+from retrodict.validation.options import Options
+from retrodict.validation.provenance import provenance_of
+from retrodict.validation.simulation import Simulator, fingerprint, from_prior, require_simulation, simulate
+
+MIN_REPLICATES = 5
+_RANGE_SETS, _RANGE_VALUES = 2000, 20_000_000
+_TIMING_SECONDS, _TIMED_CASES = 0.5, 20
+
+
+def checked_certificate(
+    problem: Problem,
+    methods: list[str],
+    replicates: int,
+    simulator: Simulator | None,
+    options: Options,
+    seed: int | None,
+    crew: Crew,
+) -> Dossier:
+    started = monotonic()
+    if not methods:
+        raise InputError("Name at least one method to certify.")
+    inputs.whole_number("replicates", replicates, MIN_REPLICATES)
+    with open_workers(1, progress=False):
+        density = Density(problem.model)
+        # With no observations there is just one posterior, and nothing to simulate.
+        has_range = bool(density.observed or simulator)
+        if has_range:
+            require_simulation(density, simulator, "certified")
+        journal = Journal(crew.resume, ["certificate", fingerprint(density), methods, options.draws], seed)
+        contest = Contest(problem, methods, replace(options, seed=journal.seed))
+        labels, rng = [parameter.label for parameter in contest.parameters], generator_for(journal.seed)
+        cover = Cover.of(density, _operating_range(density, simulator, rng) if has_range else {}, rng)
+        simulated = [simulate(density, simulator, rng) for _ in range(replicates * has_range)]
+    items: list[tuple[int, Array | None, dict[str, np.ndarray]]] = [(0, None, {})]
+    items += [(number, *case) for number, case in enumerate(simulated, start=1)]
+    records = run_jobs(contest, items, crew.for_problem(problem), journal, "Certifying")
+
+    cases, reference = case_table(records, methods, labels), reference_check(records)
+    checks = {method: method_checks(cases, method) for method in methods}
+    verdicts = {method: verdict_of([reference, *own]) for method, own in checks.items()}
+    seconds = {m: _latency(contest.estimators[m], [data for *_, data in items]) for m in methods}
+    seconds["nuts"] = float(np.median([record["seconds"] for record in records]))
+    sheet = _by_method(cases, methods).assign(seconds=pd.Series(seconds))
+    sheet.insert(0, "verdict", pd.Series(verdicts | {"nuts": verdict_of([reference])}))
+    source = "the simulator" if simulator else "the prior"
+    description = (
+        f"Each method answered the given data and {len(simulated)} data sets simulated from {source}, beside checked "
+        "NUTS. A certificate covers this model, with these priors and this layout, for data like those."
+    )
+    return Dossier(
+        "certificate",
+        problem.title,
+        description,
+        [reference, *(check for own in checks.values() for check in own)],
+        provenance_of(density, "nuts", journal.seed, monotonic() - started),
+        _tables(sheet, cases, records[0], labels),
+        {"methods": sheet.reset_index(names="method"), "cases": cases},
+        {"cover": cover.as_dataset()},
+        {"methods": sheet.astype(object).where(sheet.notna(), None).to_dict("index")},
+    )
+
+
+def _operating_range(density: Density, simulator: Simulator | None, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    size = sum(values.size for values in density.observed.values())
+    count = int(np.clip(_RANGE_VALUES // max(size, 1), 40, _RANGE_SETS))
+    if simulator is None:
+        return from_prior(density, count, rng)[1]
+    sets = [simulate(density, simulator, rng)[1] for _ in range(count)]
+    return {name: np.array([data[name] for data in sets]) for name in sets[0]}
+
+
+def _latency(estimator: FastEstimator, data_sets: Sequence[dict[str, np.ndarray]]) -> float:
+    """From new data to the draws of every variable, with the guard, on an idle core."""
+    seconds: list[float] = []
+    for data in [*data_sets, *data_sets][:_TIMED_CASES]:
+        started = perf_counter()
+        estimate = estimator.estimate(data)
+        if len(estimate.points):
+            estimate.density.constrain(estimate.points)
+        seconds.append(perf_counter() - started)
+        if sum(seconds[1:]) > _TIMING_SECONDS:
+            break
+    return float(np.median(seconds[1:]))
+
+
+def _by_method(cases: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
+    sheet = cases.groupby("method").agg(
+        mean_error=("mean_error", "max"),
+        narrowest=("narrowest", "min"),
+        widest=("widest", "max"),
+        coverage=("coverage", "mean"),
+        least_efficiency=("efficiency", "min"),
+    )
+    return sheet.reindex([*methods, "nuts"]).astype(float).replace(np.inf, np.nan)
+
+
+def _tables(sheet: pd.DataFrame, cases: pd.DataFrame, given: Record, labels: list[str]) -> list[Table]:
+    def text(column: str, style: str) -> pd.Series:
+        return sheet[column].map(lambda value: format(value, style) if np.isfinite(value) else "")
+
+    is_fast = sheet.index != "nuts"
+    cells = {
+        "Method": sheet.index.map(DISPLAY_NAMES),
+        "Verdict": sheet["verdict"].map({"pass": "certified", "fail": "refused"}).where(is_fast, "reference"),
+        "Mean error, sd": text("mean_error", ".2f").where(is_fast),
+        "Width ratio": (text("narrowest", ".2f") + " to " + text("widest", ".2f")).where(
+            is_fast & sheet["widest"].notna()
+        ),
+        "Coverage": text("coverage", ".1%"),
+        "Latency, ms": (1000 * sheet["seconds"]).map(lambda ms: f"{ms:,.{0 if ms >= 10 else 1}f}"),
+    }
+    note = "The worst over all parameters and data sets, Monte Carlo error included. Latency is on one core."
+    tables = [text_table("The methods", note, pd.DataFrame(cells), is_headline=True)]
+    if routes := {DISPLAY_NAMES[m]: tuple(given[m][[0, 2, 3], :-1]) for m in sheet.index if m in given}:
+        tables.append(interval_table("On the given data", "Means and 95% intervals.", labels, routes))
+    for name, label in (("mean_error", "error of a mean, sd"), ("width_error", "relative error of an sd")):
+        errors = cases[cases["method"] != "nuts"].pivot(index="case", columns="method", values=name)
+        lines = {DISPLAY_NAMES[str(method)]: np.sort(column.to_numpy(float)) for method, column in errors.items()}
+        if len(errors) > 1 and errors.notna().to_numpy().any():
+            axes, x = ("data sets, best first", label), np.arange(1.0, len(errors) + 1)
+            tables.append(series_table(f"The worst {label}", "For each data set.", axes, x, lines, log_y=True))
+    return tables

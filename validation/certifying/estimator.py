@@ -1,0 +1,145 @@
+"""A fast method, prepared once for a problem, that answers any number of data sets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from retrodict.inference.density import Density
+from retrodict.inference.fast.approximation import Groundwork, RefusedError, balanced_normals
+from retrodict.inference.fast.methods import FAST_METHODS
+from retrodict.inference.jobs import generator_for
+from retrodict.inference.native.target import log_densities
+from retrodict.inference.search import NoStartError, Search
+from retrodict.inference.workers import Workers, open_workers
+from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+from retrodict.validation.certifying import guard
+from retrodict.validation.certifying.cover import Cover
+from retrodict.validation.check import Check, Checked
+from retrodict.validation.derived import summarise
+from retrodict.validation.dossier import Dossier
+from retrodict.validation.parameters import Parameter, columns_of, list_parameters
+from retrodict.validation.preparation import Prepared
+
+# Balanced draws give a mean and an sd far better than their number suggests.
+QUICK_DRAWS = 256
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate(Checked):
+    """One fast answer, from a few hundred draws. Its verdict is "pass" only where a certificate covers it."""
+
+    checks: Sequence[Check]
+    parameters: list[Parameter]
+    density: Density
+    points: Array
+    efficiency: float
+
+    @cached_property
+    def draws(self) -> dict[str, Array]:
+        """By variable, with one leading axis. Raises `FailedFitError` if the verdict is "fail"."""
+        self.require_trust()
+        return self.density.constrain(self.points)
+
+    def mean(self, name: str) -> Array:
+        return self._of(name).mean(axis=0)
+
+    def sd(self, name: str) -> Array:
+        return self._of(name).std(axis=0, ddof=1)
+
+    def summary(self, interval: float = 0.95) -> pd.DataFrame:
+        return summarise([p.label for p in self.parameters], columns_of(self.parameters, self.draws), interval)
+
+    def _of(self, name: str) -> Array:
+        if name not in self.draws:
+            raise unknown_name("variable", name, self.draws)
+        return self.draws[name]
+
+    def __repr__(self) -> str:
+        return f"Estimate: {self.verdict}"
+
+
+class FastEstimator:
+    """Made by `retrodict.prepare`. It works on the declared model, and never on a reduction."""
+
+    def __init__(self, problem: Problem, method: str, certificate: Dossier | None, seed: int) -> None:
+        if method not in FAST_METHODS:
+            raise unknown_name("fast method", method, FAST_METHODS)
+        if certificate is not None and getattr(certificate, "kind", None) != "certificate":
+            raise InputError("certificate must be what retrodict.certify returned, or retrodict.load opened.")
+        self.method, self.seed = method, seed
+        self.prepared = Prepared.of(replace(problem, reduction=None, funnel=None))
+        density = self.prepared.declared
+        with open_workers(1, progress=False):
+            self.groundwork = Groundwork(density, self._find_modes, problem.slow)
+            try:
+                self._approximate = FAST_METHODS[method](self.groundwork)
+            except NoStartError as error:
+                raise InputError(f"The estimator cannot be prepared: {error}.") from None
+            self.parameters = list_parameters(problem, density, density.constrain(density.draw_prior(100, self._rng())))
+        self._normals = balanced_normals(QUICK_DRAWS, density.size, self._rng())
+        self._standing = [guard.one_mode(self.groundwork.search)] if self.groundwork.has_searched else []
+        self._cover: Cover | None = None
+        self._least_efficiency: float | None = None
+        self._standing.append(self._read(certificate))
+
+    def estimate(self, data: Mapping[str, Any] | None = None) -> Estimate:
+        """For new values, of the same shapes, of observed variables or `pm.Data`, by name. Nothing is compiled."""
+        return self.answer(data or {}, self._normals)
+
+    def answer(self, data: Mapping[str, Any], normals: Array) -> Estimate:
+        """`normals` are turned into the draws. The guard always uses its own, so that its verdict is the same."""
+        prepared = self.prepared.declared
+        density = prepared.with_data(data) if data else prepared
+        for name in data:
+            if not np.isfinite(density.data[name]).all():
+                raise InputError(f"{name!r} has missing or infinite values.")
+        try:
+            found = self._approximate(density, self._rng())
+        except RefusedError as error:
+            refusal = Check("approximation", "fail", None, None, f"The method gives no answer, because {error}.")
+            return Estimate([refusal], self.parameters, density, normals[:0], 0.0)
+        tried = found.centre + self._normals @ found.factor.T
+        weights = guard.Weights.of(
+            log_densities(density.target(gradient=False), tried) + (self._normals**2).sum(axis=1) / 2
+        )
+        checks = [*self._standing, guard.importance_weights(weights, self._least_efficiency)]
+        if self._cover:
+            others = (name for name in data if name not in self._cover.names)
+            changed = [name for name in others if not np.array_equal(density.data[name], prepared.data[name])]
+            if changed:
+                checks[len(self._standing) - 1] = guard.uncertified(f"it holds {changed[0]!r} at other values")
+            checks.append(guard.data_range(self._cover.reach(density)))
+        points = tried if normals is self._normals else found.centre + normals @ found.factor.T
+        return Estimate(
+            checks, self.parameters, density, points if found.points is None else found.points, weights.efficiency
+        )
+
+    def _read(self, certificate: Dossier | None) -> Check:
+        if self.method == "exact":
+            return Check("certificate", "skipped", None, None, "Skipped: an exact answer needs none.")
+        if certificate is None:
+            return guard.uncertified("none was given")
+        cover, methods = (
+            Cover.from_dataset(certificate.arrays["cover"]),
+            certificate.sheets["methods"].set_index("method"),
+        )
+        if self.method not in methods.index:
+            return guard.uncertified("the one given did not try this method")
+        if not cover.is_for(self.prepared.declared):
+            return guard.uncertified("the one given is for another model, prior or layout of the measurements")
+        if methods.loc[self.method, "verdict"] == "fail":
+            return Check("certificate", "fail", None, None, "The certificate refuses this method for this problem.")
+        self._cover, self._least_efficiency = cover, float(methods["least_efficiency"][self.method])
+        return Check("certificate", "pass", None, None, "The method agreed with checked NUTS over the operating range.")
+
+    def _find_modes(self) -> Search:
+        return self.prepared.start(10, self._rng(), Workers()).search
+
+    def _rng(self) -> np.random.Generator:
+        return generator_for(self.seed)

@@ -1,0 +1,75 @@
+"""Make data sets whose truth is known, and hold a problem in a form that can be sent to other processes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from retrodict.inference.density import Density
+from retrodict.models.errors import InputError
+from retrodict.models.inputs import Array
+from retrodict.models.problem import Problem
+from retrodict.validation.parameters import known_values
+from retrodict.validation.preparation import Prepared
+
+# Returns, by name, a value for every free variable and new data for the observed variables or `pm.Data`.
+type Simulator = Callable[[np.random.Generator], Mapping[str, ArrayLike]]
+# A true point, (1, size), and the data that it gave.
+type Case = tuple[Array, dict[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class ProblemJob:
+    """Whatever is compiled is left behind when the job is pickled, and is made again where it arrives."""
+
+    problem: Problem
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        return Prepared.of(self.problem)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def fingerprint(density: Density) -> list[Any]:
+    """Tells models and their data apart, by what they compute."""
+    points = density.draw_prior(4, np.random.default_rng(0))
+    return [density.variable_names, density.all_data(), points, density.log_density(points)]
+
+
+def require_simulation(density: Density, simulator: Simulator | None, work: str) -> None:
+    reason = density.why_prior_is_unknown or (not density.observed and "the model has no observed variable")
+    if reason and simulator is None:
+        raise InputError(f"This model cannot be {work} on its own, because {reason}. Pass a simulator.")
+
+
+def simulate(density: Density, simulator: Simulator | None, rng: np.random.Generator) -> Case:
+    if simulator is None:
+        point, data = from_prior(density, 1, rng)
+        return point, {name: values[0] for name, values in data.items()}
+    returned = simulator(rng)
+    if not isinstance(returned, Mapping):
+        raise InputError(f"The simulator must return a dict of values by name, not a {type(returned).__name__}.")
+    values = {name: np.array(value) for name, value in returned.items()}
+    if missing := [name for name in [*density.free_names, *density.observed] if name not in values]:
+        raise InputError(f"The simulator returned no value for {', '.join(missing)}.")
+    truth = {name: values.pop(name) for name in density.free_names}
+    known_values([], truth, density.constrain(np.zeros((1, density.size))))  # refuses wrong shapes
+    point = density.with_data(values).unconstrain({name: value[None] for name, value in truth.items()})
+    if not np.isfinite(point).all():
+        raise InputError(f"The simulator's truth lies outside the prior's support: {truth}.")
+    return point, values
+
+
+def from_prior(density: Density, count: int, rng: np.random.Generator) -> Case:
+    """Many cases at once, along a first axis."""
+    points = density.draw_prior(count, rng)
+    try:
+        return points, density.simulate(points, rng)
+    except (NotImplementedError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"Data cannot be simulated from this prior: {cause}. Pass a simulator.") from None

@@ -1,5 +1,6 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
+BENCH := build/bench
 LINKS := build/links
 
 .PHONY: setup demo test validate lint bench pins
@@ -19,9 +20,14 @@ test: setup
 validate: setup
 	$(BIN)/pytest -q -n 2 -m 'long or reported' --validation-report=out/validation.html
 
-bench: setup
-	$(BIN)/python benchmarks/run.py
-	$(BIN)/python benchmarks/large_table.py
+# The rivals get an environment of their own. `make bench JOBS="fits twin"` runs some of the jobs.
+bench: $(BENCH)/installed
+	$(BENCH)/bin/python benchmarks/run.py $(JOBS)
+
+$(BENCH)/installed: $(INSTALLED)
+	$(BIN)/python -m venv $(BENCH)
+	$(BENCH)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+	touch $@
 
 # mypy and import-linter do not follow setuptools' folder mapping, so they read a folder of links.
 lint: setup

@@ -3,19 +3,18 @@
 Each side is a whole process: imports, checks and the report count. Needs 2 GB of temporary disk space.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
+
+from harness import COMMAND, show, timed_process
 
 ROWS, PREDICTORS = 1_000_000, 50
-TABLE_MB = ROWS * (PREDICTORS + 1) * 8 / 1e6
+TABLE_MB = ROWS * (PREDICTORS + 1) * 8 / 2**20
 
 WRITE = f"""
 import sys, numpy as np, pyarrow, pyarrow.csv, pyarrow.parquet
-rng = np.random.default_rng(0)
+rng = np.random.default_rng()
 X = rng.normal(size=({PREDICTORS}, {ROWS})).cumsum(axis=0)
 table = pyarrow.table({{f"x{{i}}": x for i, x in enumerate(X)}} | {{"y": rng.normal(rng.normal(size=len(X)) @ X, 3)}})
 pyarrow.parquet.write_table(table, sys.argv[1] + "/large.parquet")
@@ -30,27 +29,24 @@ np.linalg.lstsq(np.column_stack([np.ones(len(y)), table]), y)
 """
 
 
-def measured(*arguments):
-    """Seconds, and peak resident megabytes as Linux counts them."""
-    started = perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+def best_of_two(*arguments):
+    return min((timed_process(*arguments) for _ in range(2)), key=lambda cost: cost.seconds)
 
 
-def regress(file):
-    return measured("-m", "retrodict", "regress", file, "--target", "y", "--seed", 1, "--out", file.parent / "fit")
-
-
-if __name__ == "__main__":
+def run():
     with tempfile.TemporaryDirectory() as name:
-        measured("-c", WRITE, name)
-        regress(Path(name) / "small.csv")  # leaves the compiled code on disk
-        print(f"\n| {ROWS:,} x {PREDICTORS} | retrodict, s | read and lstsq, s | ratio | peak MB | peak / table |")
-        print("| --- | --: | --: | --: | --: | --: |")
+        options = ["--target", "y", "--out", Path(name) / "fit"]
+        timed_process(sys.executable, "-c", WRITE, name)
+        timed_process(COMMAND, "regress", Path(name) / "small.csv", *options)  # leaves the compiled code on disk
         for file in (Path(name) / "large.parquet", Path(name) / "large.csv"):
-            ours, peak = min(regress(file) for _ in range(2))
-            theirs, _ = min(measured("-c", RIVAL, file) for _ in range(2))
-            times = f"{ours:.1f} | {theirs:.1f} | {ours / theirs:.1f}"
-            print(f"| {file.suffix[1:]} | {times} | {peak:,.0f} | {peak / TABLE_MB:.1f} |")
+            ours, theirs = (
+                best_of_two(COMMAND, "regress", file, *options),
+                best_of_two(sys.executable, "-c", RIVAL, file),
+            )
+            note = f"the peak is {ours.megabytes / TABLE_MB:.1f} times the table"
+            show(
+                f"Shell: `regress`, {ROWS:,} x {PREDICTORS}, {file.suffix[1:]}",
+                ours,
+                {"read, and `lstsq`": theirs},
+                note=note,
+            )

@@ -35,18 +35,18 @@ class Findings:
 def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any]) -> CheckedResult:
     problem, model = prepared.problem, prepared.problem.model
     reference, evidence = findings.reference, findings.evidence
-    groups = {"observed_data": _dataset(model, prepared.declared.observed, ())}
+    groups = {"observed_data": as_dataset(model, prepared.declared.observed, ())}
     parameters, tables = pd.DataFrame({"variable": [], "element": []}), []
     sheets: Mapping[str, pd.DataFrame] = {}
     if evidence:
         sample = evidence.sample
         chains = sample.run.points.shape[:2]
-        groups["posterior"] = _dataset(model, sample.draws, chains)
-        groups["sample_stats"] = _dataset(None, {k: v.ravel() for k, v in sample.run.stats.items()}, chains)
+        groups["posterior"] = as_dataset(model, sample.draws, chains)
+        groups["sample_stats"] = as_dataset(None, {k: v.ravel() for k, v in sample.run.stats.items()}, chains)
         parameters = _parameter_table(sample, evidence.truth).assign(matters=evidence.matters)
         if reference:
             checked = {name: reference.draws[name] for name in parameters["variable"]}
-            groups["cross_check"] = _dataset(model, checked, reference.run.points.shape[:2])
+            groups["cross_check"] = as_dataset(model, checked, reference.run.points.shape[:2])
         if verdict_of(findings.checks) != "fail":
             tables = standard_tables(evidence, reference, findings.exact)
             if findings.exact:
@@ -77,7 +77,7 @@ def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:
     return pd.DataFrame(columns, index=sample.labels)
 
 
-def _dataset(model: pm.Model | None, arrays: dict[str, Array], chains: tuple[int, ...]) -> xr.Dataset:
+def as_dataset(model: pm.Model | None, arrays: dict[str, Array], chains: tuple[int, ...]) -> xr.Dataset:
     """With `chains`, each array's leading axis is split into chain and draw."""
     leading = ("chain", "draw") if chains else ()
     coords: dict[str, Any] = {dim: np.arange(length) for dim, length in zip(leading, chains, strict=True)}

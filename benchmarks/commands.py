@@ -13,7 +13,8 @@ SCRIPT = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import p
 REGRESSION = (
     "t = pd.read_csv(sys.argv[1]); y = t.pop('y'); model = rivals.regression_model(t.to_numpy(), y.to_numpy())\n"
 )
-EVENT = "t = pd.read_csv(sys.argv[1]); model = rivals.event_model(t[['x', 'y']].to_numpy(), (t.time - t.time.min()).to_numpy())\n"
+EVENT = "t = pd.read_csv(sys.argv[1])\n"
+EVENT += "model = rivals.event_model(t[['x', 'y']].to_numpy(), (t.time - t.time.min()).to_numpy())\n"
 SAMPLE = "rivals.pymc_sample(model)"
 
 

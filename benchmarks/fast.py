@@ -18,10 +18,16 @@ def run():
         offline = [retrodict.fit(profile(**data.profile(count), coefficients=coefficients)) for _ in range(10)]
         settings = {"prior": retrodict.profile_prior(offline), "robust": False}
         problem = profile(**data.profile(count), **settings)
-        certificate, cost = timed(retrodict.certify, problem, replicates=10)
+        certificate, cost = timed(retrodict.certify, problem, method="importance", replicates=10)
         size = f"{count} points, {coefficients} coefficients"
         show(f"`certify`, 11 data sets: profile, {size}", cost, note=certificate.verdict)
-        estimator, fast, slow, errors, covered = retrodict.prepare(problem, certificate=certificate), [], [], [], 0
+        estimator, fast, slow, errors, covered = (
+            retrodict.prepare(problem, method="importance", certificate=certificate),
+            [],
+            [],
+            [],
+            0,
+        )
         for _ in range(5):
             shot = data.profile(count)
             result, cost = timed(retrodict.fit, profile(**shot, **settings))
@@ -31,4 +37,4 @@ def run():
             errors.append([np.abs(mean - draws.mean((0, 1))) / draws.std((0, 1)), np.abs(sd / draws.std((0, 1)) - 1)])
         worst = np.max(errors, axis=(0, 2))
         note = f"means within {worst[0]:.2f} sd, widths within {worst[1]:.0%}; {covered} of 5 covered"
-        show(f"Certified Laplace: profile, {size}", middle(fast), {"own warm NUTS": middle(slow)}, note=note)
+        show(f"Certified reweighted Laplace: profile, {size}", middle(fast), {"own warm NUTS": middle(slow)}, note=note)

@@ -1,6 +1,6 @@
 """A model's compiled program together with one data set."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from functools import cached_property
 from math import prod
@@ -95,8 +95,9 @@ class Density:
         """Evaluated without the kernels, which need not be compiled for this."""
         return self._map(self.program.log_density, points, self.chunk_size)[0]
 
-    def top_log_prior(self, points: Array) -> Array:
-        return self._map(self.program.top_log_prior, points)[0]
+    def top_log_prior(self, points: Array, without: Collection[str]) -> Array:
+        terms = zip(self.program.top_names, self._map(self.program.top_log_priors, points), strict=True)
+        return sum((term for name, term in terms if name not in without), np.zeros(len(points)))
 
     def constrain(self, points: Array) -> dict[str, Array]:
         return dict(zip(self.variable_names, self._map(self.program.constrain, points), strict=True))

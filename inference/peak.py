@@ -73,7 +73,8 @@ def _principal_axes(factor: Array) -> Array:
     axes, lengths, _ = np.linalg.svd(factor / units)
     if lengths[0] < 1.05 * lengths[-1]:
         return np.diag(units[:, 0])
-    return units * axes * lengths
+    # Rounding can flip an axis, and with it every draw. Any fixed direction will do to choose the sign.
+    return units * axes * lengths * np.copysign(1, np.sqrt(np.arange(2, len(axes) + 2)) @ axes)
 
 
 def _fit_reach(target: Target, x: Array, value: float, factor: Array) -> tuple[Array, bool]:

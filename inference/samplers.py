@@ -11,6 +11,7 @@ DISPLAY_NAMES = {
     "hmc": "HMC",
     "nuts": "NUTS",
     "laplace": "Laplace",
+    "importance": "Reweighted Laplace",
     "advi": "ADVI",
     "advi-diagonal": "Diagonal ADVI",
     "ensemble": "Ensemble",

@@ -84,6 +84,7 @@ class Problem:
         cross_check: The sampler to try first as the cross-check, where Metropolis is known to be too slow.
         funnel: Says which unknowns widen with a fitted scale.
         nuisance: Variables that are not the answer, so that nobody is warned if the prior decides them.
+        standardised: The standard normals of a non-centred form. Sensitivity to their prior is not measured.
         modes: Numbers each draw by the mode that it lies in, where the problem knows better than the search.
         cautions: Makes the problem's own checks from trusted draws.
     """
@@ -104,6 +105,7 @@ class Problem:
     cross_check: str | None = None
     funnel: Funnel | None = None
     nuisance: Sequence[str] = ()
+    standardised: Sequence[str] = ()
     modes: Callable[[Draws], np.ndarray] | None = None
     cautions: Callable[[Draws], Sequence[Caution]] | None = None
 

@@ -41,7 +41,7 @@ def fit(
     Args:
         problem: A problem from `retrodict.models`, or any PyMC model with continuous unknowns.
         method: "nuts", "hmc" or "metropolis". Another of them is run as the cross-check. Or a fast estimator:
-            "laplace", "advi", "advi-diagonal", "ensemble" or "exact".
+            "laplace", "importance", "advi", "advi-diagonal", "ensemble" or "exact".
         certificate: From `certify`. Without one that covers it, an approximate answer is "warn" at best.
         seed: The same seed gives the same draws, on any number of cores. The one used is in `provenance`.
         draws: For each chain. A remedy may raise it.

@@ -51,7 +51,8 @@ def certify(
     """Run fast methods beside checked NUTS, on the given data and on `replicates` simulated data sets.
 
     Args:
-        method: "laplace", "advi", "advi-diagonal", "ensemble" or "exact", or several. The verdict is the worst.
+        method: "laplace", "importance", "advi", "advi-diagonal", "ensemble" or "exact", or several.
+            The verdict is then the worst of theirs.
         simulator: Gives the operating range, as for `calibrate`. By default it is the prior predictive.
         draws: For each chain of the reference.
     """

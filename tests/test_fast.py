@@ -79,6 +79,13 @@ def test_laplace_counts_the_jacobian():
     assert_follows(logs[..., 1], stats.norm(1, 0.7))
 
 
+def test_reweighting_removes_the_skew_that_laplace_leaves():
+    with pm.Model() as model:
+        pm.Gamma("g", 12, 1)
+    plain, corrected = (retrodict.prepare(model, method=m).estimate().mean("g") - 12 for m in ("laplace", "importance"))
+    assert abs(corrected) < 0.2 < abs(plain)
+
+
 def test_a_saddle_and_a_second_mode_are_refused():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("x", 0, 2) ** 2, 0.3, observed=-1.0)
@@ -230,11 +237,11 @@ def test_offline_fits_give_a_prior_under_which_a_fast_profile_is_certified(recor
     prior = retrodict.profile_prior([retrodict.fit(profile(x, *measured(s, rng, x)), seed=1) for s in shots[:12]], 50)
     error = measured(shots[0], rng, x)[1]
     problem = profile(x, rng.normal(shots[0](x), error), error, prior=prior, robust=False)
-    certificate = retrodict.certify(problem, seed=1)
-    estimator, grid = retrodict.prepare(problem, certificate=certificate), prior.curve.grid
+    certificate = retrodict.certify(problem, method="importance", seed=1)
+    estimator, grid = retrodict.prepare(problem, method="importance", certificate=certificate), prior.curve.grid
     estimates = [(estimator.estimate({"y": rng.normal(shot(x), error)}), shot(grid)) for shot in shots[12:]]
     scores = np.array([(truth - e.mean("profile")) / e.sd("profile") for e, truth in estimates])
-    figures = certificate.methods.loc["laplace"]
+    figures = certificate.methods.loc["importance"]
     record("verdict", certificate.verdict, "pass")
     record(
         "worst error of a mean, and ratios of widths",

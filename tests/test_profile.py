@@ -196,6 +196,7 @@ def test_measured_profiles_pass_and_predict_points_left_out(record, quantity):
     for point in range(len(x)):
         result = fit(*(np.delete(column, point) for column in (x, y, error)), span=(x.min(), x.max()))
         result.require_trust()
+        print(point, result.provenance["seconds"], result.provenance["attempts"])
         draws = result.idata.posterior
         scores = (y[point] * np.array([[[1]], [[1.25]]]) - draws["profile"].interp(x=x[point]).to_numpy()) / error[
             point

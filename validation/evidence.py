@@ -38,7 +38,9 @@ class Evidence:
 
     @cached_property
     def influence(self) -> Influence:
-        return measure_influence(self.density, self.sample, self.prior_points, self.mode_of_draw, self.matters)
+        return measure_influence(
+            self.density, self.sample, self.prior_points, self.mode_of_draw, self.matters, self.problem.standardised
+        )
 
     @cached_property
     def matters(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Tell what the data decided from what the prior did."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,10 +38,17 @@ class Influence:
 
 
 def measure_influence(
-    density: Density, sample: Sample, prior_points: Array, modes: np.ndarray, matters: np.ndarray
+    density: Density,
+    sample: Sample,
+    prior_points: Array,
+    modes: np.ndarray,
+    matters: np.ndarray,
+    standardised: Collection[str],
 ) -> Influence:
     values, modes = evenly_spaced(sample.pooled, _DRAWS_USED), evenly_spaced(modes, _DRAWS_USED)
-    shift, squeeze = _power_scaling(values, density.top_log_prior(evenly_spaced(sample.points, _DRAWS_USED)))
+    shift, squeeze = _power_scaling(
+        values, density.top_log_prior(evenly_spaced(sample.points, _DRAWS_USED), standardised)
+    )
     contraction = np.full(len(sample.parameters), np.nan)
     free = np.flatnonzero([parameter.is_free for parameter in sample.parameters] & matters)
     if density.why_prior_is_unknown or not free.size:

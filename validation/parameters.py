@@ -1,9 +1,10 @@
 """Name the scalar quantities of a posterior, and lay their draws out as one array."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +28,9 @@ class Parameter:
     is_free: bool
 
 
-def list_parameters(problem: Problem, density: Density, draws: Mapping[str, Array]) -> list[Parameter]:
+def list_parameters(
+    problem: Problem, density: Density, draws: Mapping[str, Array], largest: int = _LARGEST_DETERMINISTIC
+) -> list[Parameter]:
     """`draws` have one leading axis. Derived or constrained elements count only if they vary and are finite."""
     free = dict(zip(density.free_names, map(prod, density.shapes), strict=True))
     parameters = []
@@ -35,7 +38,7 @@ def list_parameters(problem: Problem, density: Density, draws: Mapping[str, Arra
         if name not in draws:
             raise unknown_name("variable in labels", name, draws)
         shape = draws[name].shape[1:]
-        if name not in free and prod(shape) > _LARGEST_DETERMINISTIC:
+        if name not in free and prod(shape) > largest:
             continue
         labels = problem.labels.get(name) or _default_labels(problem, name, shape)
         if len(labels) != prod(shape):
@@ -72,4 +75,10 @@ def _default_labels(problem: Problem, name: str, shape: tuple[int, ...]) -> list
     coords = [problem.model.coords.get(dim) or () for dim in dims]
     # Repeated coordinates would give two parameters one label.
     axes = [c if len(set(map(str, c))) == length else range(length) for c, length in zip(coords, shape, strict=True)]
-    return [f"{name}[{', '.join(map(str, index))}]" for index in product(*axes)]
+    return [f"{name}[{', '.join(map(str, index))}]" for index in product(*map(_shortened, axes))]
+
+
+def _shortened(coordinates: Sequence[Any]) -> Sequence[Any]:
+    """Floats lose the digits that do not tell them apart."""
+    short = [f"{value:.6g}" if isinstance(value, float) else value for value in coordinates]
+    return short if len(set(map(str, short))) == len(short) else coordinates

@@ -138,10 +138,15 @@ class Program:
         return self._batch(self._unknowns + self._observations, self._shared, self._terms[len(self._free) :])
 
     @cached_property
-    def top_log_prior(self) -> BatchFunction:
-        """The log-density, without Jacobians, of the priors that depend on no other unknown."""
-        top = [rv for rv in self._free if not set(ancestors(rv.owner.inputs)).intersection(self._free)]
-        return self._batch(self._unknowns, self._data, [sum(t.sum() for t in self._log_terms(top, False))])
+    def top_names(self) -> list[str]:
+        """Variables whose priors depend on no other unknown."""
+        return [rv.name for rv in self._free if not set(ancestors(rv.owner.inputs)).intersection(self._free)]
+
+    @cached_property
+    def top_log_priors(self) -> BatchFunction:
+        """The log-density of each of those, without Jacobians."""
+        top = [rv for rv in self._free if rv.name in self.top_names]
+        return self._batch(self._unknowns, self._data, [term.sum() for term in self._log_terms(top, False)])
 
     @cached_property
     def bounded_names(self) -> list[str]:

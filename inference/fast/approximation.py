@@ -19,11 +19,15 @@ class RefusedError(Exception):
 
 @dataclass(frozen=True)
 class Approximation:
-    """A Gaussian, x = centre + factor @ (standard normals), with the method's own draws if it makes any."""
+    """A Gaussian, x = centre + factor @ (standard normals), with the method's own draws if it makes any.
+
+    With `reweight`, the Gaussian's draws are to be given their importance weights.
+    """
 
     centre: Array
     factor: Array
     points: Array | None = None
+    reweight: bool = False
 
 
 @dataclass(frozen=True)

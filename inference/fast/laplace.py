@@ -1,5 +1,7 @@
 """The Gaussian at the posterior's peak, in unconstrained coordinates, so that the transforms' Jacobians count."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
@@ -35,6 +37,12 @@ def laplace(groundwork: Groundwork) -> Method:
         return Approximation(centre + factor @ step, factor)
 
     return approximate
+
+
+def importance(groundwork: Groundwork) -> Method:
+    """Laplace's Gaussian, corrected for mild skew by the weights that the guard computes anyway."""
+    gaussian = laplace(groundwork)
+    return lambda density, rng: replace(gaussian(density, rng), reweight=True)
 
 
 def exact(groundwork: Groundwork) -> Method:

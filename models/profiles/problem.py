@@ -70,6 +70,7 @@ def profile(
         nuisance=[name for name in _NUISANCE if name in model.named_vars],
         # The search's modes differ in roughness, and the bands, being quantiles, hold them all.
         modes=lambda draws: np.zeros(len(draws["integral"]), dtype=int),
+        standardised=("bends", "wander", "departures"),
         cautions=partial(cautions, setting),
         cross_check=None if prior else "hmc",
     )

@@ -91,7 +91,9 @@ def calibrate(
 def certify(
     model: ModelOrStudy,
     out: Out,
-    method: Annotated[str, described("NAME,...", "laplace, advi, advi-diagonal, ensemble or exact.")] = "laplace",
+    method: Annotated[
+        str, described("NAME,...", "laplace, importance, advi, advi-diagonal, ensemble or exact.")
+    ] = "laplace",
     replicates: Annotated[int, described("N", "Simulated data sets to compare on.")] = 20,
     seed: Seed = None,
     draws: Draws = 2000,

@@ -12,7 +12,9 @@ def described(metavar: str, help: str) -> Any:
 
 Out = Annotated[Path, described("DIR", "The folder to write.")]
 Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="The same seed gives the same draws.")]
-Method = Annotated[str, described("NAME", "nuts, hmc, metropolis; or laplace, advi, advi-diagonal, ensemble, exact.")]
+Method = Annotated[
+    str, described("NAME", "nuts, hmc, metropolis; or laplace, importance, advi, advi-diagonal, ensemble, exact.")
+]
 CertificateFolder = Annotated[Path | None, described("DIR", "What `certify` wrote, for a fast method.")]
 Draws = Annotated[int, described("N", "Draws for each of the four chains.")]
 Cores = Annotated[int | None, described("N", "Cores to use.  [default: all]")]

@@ -17,10 +17,11 @@ from retrodict.validation.check import reasons
 from retrodict.validation.derived import summarise
 from retrodict.validation.fitting import checked_fit
 from retrodict.validation.options import Options
-from retrodict.validation.parameters import Parameter, columns_of
+from retrodict.validation.parameters import Parameter, columns_of, list_parameters
 from retrodict.validation.simulation import ProblemJob
 
 _DRAWS_COMPARED = 8000
+_LARGEST_CURVE = 1000
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class Contest(ProblemJob):
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        listed = self.estimators[self.methods[0]].parameters
+        """Derived curves count too, since they are often what a fast answer is read for."""
+        density = self.prepared.declared
+        draws = density.constrain(density.draw_prior(100, generator_for(self.options.seed)))
+        listed = list_parameters(self.problem, density, draws, _LARGEST_CURVE)
         return [parameter for parameter in listed if parameter.variable not in self.problem.nuisance] or listed
 
     def __call__(self, case: tuple[int, Array | None, dict[str, np.ndarray]]) -> Record:
@@ -60,13 +64,14 @@ class Contest(ProblemJob):
         for method, estimator in self.estimators.items():
             estimate = estimator.answer(data, normals)
             if len(estimate.points):
-                record |= {
-                    method: self._summary(density, estimate.points),
-                    f"{method}_efficiency": np.array(estimate.efficiency),
-                }
+                # Means and sds are judged as they are given online, from few draws.
+                quick = estimate if len(estimate.proposals) != len(normals) else estimator.estimate(data)
+                record[method] = self._summary(density, estimate.points)
+                record[method][:2, :-1] = quick.moments(columns_of(self.parameters, density.constrain(quick.proposals)))
+                record[f"{method}_efficiency"] = np.array(estimate.efficiency)
         return record
 
     def _summary(self, density: Density, points: Array) -> Array:
         heights = np.maximum(log_densities(density.target(gradient=False), points), -1e100)
         values = np.column_stack([columns_of(self.parameters, density.constrain(points)), heights])
-        return summarise([""] * values.shape[1], values, 0.95).to_numpy().T
+        return summarise([""] * values.shape[1], values, 0.95).to_numpy(copy=True).T

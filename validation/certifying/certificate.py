@@ -53,6 +53,7 @@ def checked_certificate(
             require_simulation(density, simulator, "certified")
         journal = Journal(crew.resume, ["certificate", fingerprint(density), methods, options.draws], seed)
         contest = Contest(problem, methods, replace(options, seed=journal.seed))
+        contest.estimators  # noqa: B018  (a method that cannot be used is refused before any work)
         labels, rng = [parameter.label for parameter in contest.parameters], generator_for(journal.seed)
         cover = Cover.of(density, _operating_range(density, simulator, rng) if has_range else {}, rng)
         simulated = [simulate(density, simulator, rng) for _ in range(replicates * has_range)]
@@ -100,8 +101,8 @@ def _latency(estimator: FastEstimator, data_sets: Sequence[dict[str, np.ndarray]
     for data in [*data_sets, *data_sets][:_TIMED_CASES]:
         started = perf_counter()
         estimate = estimator.estimate(data)
-        if len(estimate.points):
-            estimate.density.constrain(estimate.points)
+        if len(estimate.proposals):
+            estimate.density.constrain(estimate.proposals)
         seconds.append(perf_counter() - started)
         if sum(seconds[1:]) > _TIMING_SECONDS:
             break

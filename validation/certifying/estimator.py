@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from retrodict.inference.density import Density
 from retrodict.inference.fast.approximation import Groundwork, RefusedError, balanced_normals
@@ -27,7 +28,7 @@ from retrodict.validation.parameters import Parameter, columns_of, list_paramete
 from retrodict.validation.preparation import Prepared
 
 # Balanced draws give a mean and an sd far better than their number suggests.
-QUICK_DRAWS = 256
+_QUICK_DRAWS, _REWEIGHTED_DRAWS = 256, 512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,28 +38,51 @@ class Estimate(Checked):
     checks: Sequence[Check]
     parameters: list[Parameter]
     density: Density
-    points: Array
+    proposals: Array
+    weights: Array
     efficiency: float
 
     @cached_property
     def draws(self) -> dict[str, Array]:
-        """By variable, with one leading axis. Raises `FailedFitError` if the verdict is "fail"."""
+        """Equally weighted, by variable, with one leading axis. Raises `FailedFitError` if the verdict is "fail"."""
         self.require_trust()
-        return self.density.constrain(self.points)
+        return {name: values[self._resampled] for name, values in self._values.items()}
+
+    @property
+    def points(self) -> Array:
+        return self.proposals[self._resampled]
 
     def mean(self, name: str) -> Array:
-        return self._of(name).mean(axis=0)
+        return self.moments(self._of(name))[0]
 
     def sd(self, name: str) -> Array:
-        return self._of(name).std(axis=0, ddof=1)
+        return self.moments(self._of(name))[1]
+
+    def moments(self, values: Array) -> tuple[Array, Array]:
+        """The mean and sd of values that were computed from `proposals`."""
+        mean, count = np.tensordot(self.weights, values, 1), len(values)
+        return mean, np.sqrt(np.tensordot(self.weights, (values - mean) ** 2, 1) * count / (count - 1))
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
-        return summarise([p.label for p in self.parameters], columns_of(self.parameters, self.draws), interval)
+        """The ends are rough, as they come from few draws."""
+        summary = summarise([p.label for p in self.parameters], columns_of(self.parameters, self.draws), interval)
+        mean, sd = self.moments(columns_of(self.parameters, self._values))
+        return summary.assign(mean=mean, sd=sd)
+
+    @cached_property
+    def _values(self) -> dict[str, Array]:
+        return self.density.constrain(self.proposals)
+
+    @cached_property
+    def _resampled(self) -> np.ndarray:
+        """Systematically, which leaves even weights' draws as they are."""
+        return np.searchsorted(np.cumsum(self.weights), (np.arange(len(self.weights)) + 0.5) / len(self.weights))
 
     def _of(self, name: str) -> Array:
-        if name not in self.draws:
-            raise unknown_name("variable", name, self.draws)
-        return self.draws[name]
+        self.require_trust()
+        if name not in self._values:
+            raise unknown_name("variable", name, self._values)
+        return self._values[name]
 
     def __repr__(self) -> str:
         return f"Estimate: {self.verdict}"
@@ -82,7 +106,9 @@ class FastEstimator:
             except NoStartError as error:
                 raise InputError(f"The estimator cannot be prepared: {error}.") from None
             self.parameters = list_parameters(problem, density, density.constrain(density.draw_prior(100, self._rng())))
-        self._normals = balanced_normals(QUICK_DRAWS, density.size, self._rng())
+        self._normals = balanced_normals(
+            _REWEIGHTED_DRAWS if method == "importance" else _QUICK_DRAWS, density.size, self._rng()
+        )
         self._standing = [guard.one_mode(self.groundwork.search)] if self.groundwork.has_searched else []
         self._cover: Cover | None = None
         self._least_efficiency: float | None = None
@@ -103,11 +129,15 @@ class FastEstimator:
             found = self._approximate(density, self._rng())
         except RefusedError as error:
             refusal = Check("approximation", "fail", None, None, f"The method gives no answer, because {error}.")
-            return Estimate([refusal], self.parameters, density, normals[:0], 0.0)
-        tried = found.centre + self._normals @ found.factor.T
-        weights = guard.Weights.of(
-            log_densities(density.target(gradient=False), tried) + (self._normals**2).sum(axis=1) / 2
-        )
+            return Estimate([refusal], self.parameters, density, normals[:0], np.zeros(0), 0.0)
+        target = density.target(gradient=False)
+
+        def proposed(standard: Array) -> tuple[Array, Array]:
+            points = found.centre + standard @ found.factor.T
+            return points, log_densities(target, points) + (standard**2).sum(axis=1) / 2
+
+        points, log_ratios = proposed(self._normals)
+        weights = guard.Weights.of(log_ratios)
         checks = [*self._standing, guard.importance_weights(weights, self._least_efficiency)]
         if self._cover:
             others = (name for name in data if name not in self._cover.names)
@@ -115,10 +145,14 @@ class FastEstimator:
             if changed:
                 checks[len(self._standing) - 1] = guard.uncertified(f"it holds {changed[0]!r} at other values")
             checks.append(guard.data_range(self._cover.reach(density)))
-        points = tried if normals is self._normals else found.centre + normals @ found.factor.T
-        return Estimate(
-            checks, self.parameters, density, points if found.points is None else found.points, weights.efficiency
-        )
+        if found.points is not None:
+            points = found.points
+        elif normals is not self._normals:
+            points, log_ratios = proposed(normals)
+        shares = softmax(log_ratios) if found.reweight else np.full(len(points), 1 / len(points))
+        if found.reweight:
+            checks.append(guard.enough_weight(weights))
+        return Estimate(checks, self.parameters, density, points, shares, weights.efficiency)
 
     def _read(self, certificate: Dossier | None) -> Check:
         if self.method == "exact":

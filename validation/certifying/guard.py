@@ -12,6 +12,7 @@ from retrodict.validation.check import Check, at_least, at_most
 MAX_PARETO_K = 0.7
 # Weights more even than this have no tail worth measuring.
 _EVEN = 0.5
+_LEAST_REWEIGHTED = 0.1
 _LEAST_MAIN_MODE = 0.99
 _UNCOVERED = "No certificate covers this answer."
 
@@ -46,6 +47,12 @@ def importance_weights(weights: Weights, least_certified: float | None) -> Check
         finding += f" The certified cases went down to {least_certified:.0%}."
         return at_least(name, weights.efficiency, least_certified / 4, finding, advice, "warn")
     return at_most(name, weights.pareto_k, MAX_PARETO_K, finding, advice, "warn")
+
+
+def enough_weight(weights: Weights) -> Check:
+    """For a reweighted answer, which would otherwise rest on a handful of draws and look sharp."""
+    finding = f"Reweighting leaves {weights.efficiency:.0%} of the draws."
+    return at_least("reweighting", weights.efficiency, _LEAST_REWEIGHTED, finding, "That is too few. Use NUTS.")
 
 
 def data_range(reach: float) -> Check:

@@ -95,9 +95,11 @@ def covariance_factor(name: str, covariance: ArrayLike, size: int) -> Array:
         raise InputError(f"{name} is not positive definite.") from None
 
 
-def whole_number(name: str, value: object, at_least: int) -> int:
+def whole_number(name: str, value: object, at_least: int, at_most: float = np.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < at_least:
         raise InputError(f"{name} must be a whole number, {at_least} or more, not {value!r}.")
+    if int(value) > at_most:
+        raise InputError(f"{name} is {int(value):,}; the limit is {at_most:,}.")
     return int(value)
 
 

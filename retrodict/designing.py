@@ -50,8 +50,7 @@ def design(
     """
     if (sources is None) == (not bounds):
         raise InputError("Say where sources may be: give either bounds for every axis, or a table of sources.")
-    if inputs.whole_number("add", add, 1) > MAX_ADDED:
-        raise InputError(f"At most {MAX_ADDED} sites can be added at once.")
+    inputs.whole_number("add", add, 1, MAX_ADDED)
     given = {"sensors": sensors, "candidates": candidates, "sources": sources}
     tables = {name: read_table(table, file_format, as_text=True) for name, table in given.items() if table is not None}
     for name, limit in {"sensors": MAX_SENSORS, "candidates": MAX_CANDIDATES}.items():

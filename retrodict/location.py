@@ -17,6 +17,7 @@ from retrodict.models.wave.survey import read_arrivals, read_peaks
 from retrodict.results import Catalogue
 from retrodict.tabular.files import FileFormat
 from retrodict.tabular.table import TableSource, read_table
+from retrodict.validation.options import MAX_DRAWS
 
 
 def locate(
@@ -71,7 +72,7 @@ def locate(
         read = replace(read, events=[replace(event, amplitudes=10 ** (event.amplitudes / 20)) for event in read.events])
     if amplitude_sd is None:
         read = _without_silent_peaks(read)
-    limits, draws = read.frame.limits(bounds), inputs.whole_number("draws", draws, 100)
+    limits, draws = read.frame.limits(bounds), inputs.whole_number("draws", draws, 100, MAX_DRAWS)
     settings = Settings(limits, speed_range, model_error, robust, decay, damping, amplitude_sd, draws)
     _refuse_bad_settings(read, settings, decibels)
     return Catalogue(**vars(locate_all(read, settings, seed, crew)))

@@ -130,7 +130,7 @@ def test_a_network_can_be_designed_from_nothing(dim, tmp_path):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ({"add": 200}, "At most 100"),
+        ({"add": 200}, "limit is 100"),
         ({"candidates": CANDIDATES[:2]}, "only 2 candidates"),
         ({"bounds": None}, "where sources may be"),
         ({"bounds": {"x": (0, 1)}}, "lack y"),

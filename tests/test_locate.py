@@ -239,6 +239,8 @@ def test_a_speed_in_other_units_is_no_pass():
         (lambda p: p.assign(time=["2020-01-01T00:00Z", *["2020-01-01T00:01"] * 9]), {}, "time zone"),
         (lambda p: p.assign(speed=340), {}, "both as an option and as a column"),
         (lambda p: p.assign(y=np.nan), {}, "'y' of The table is empty"),
+        (lambda p: pd.concat([p] * 201), {}, "2,010 picks; the limit"),
+        (lambda p: p, {"draws": 10**9}, "limit is 1,000,000"),
         (lambda p: p.assign(time_sd=0), {}, "no positive time_sd"),
         (lambda p: p, {"bounds": {"z": (0, 1)}}, "axis in bounds 'z'"),
         (lambda p: p, {"decay": "sperical"}, "Did you mean 'spherical'"),

@@ -158,7 +158,7 @@ def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
         ({"error": None}, "together"),
         ({"x": np.ones(40)}, "3 places"),
         ({"span": (0.1, 1)}, "beyond the span"),
-        ({"coefficients": 5000}, "at most 400"),
+        ({"coefficients": 5000}, "limit is 400"),
     ],
 )
 def test_bad_input_is_named(change, message):
@@ -196,7 +196,6 @@ def test_measured_profiles_pass_and_predict_points_left_out(record, quantity):
     for point in range(len(x)):
         result = fit(*(np.delete(column, point) for column in (x, y, error)), span=(x.min(), x.max()))
         result.require_trust()
-        print(point, result.provenance["seconds"], result.provenance["attempts"])
         draws = result.idata.posterior
         scores = (y[point] * np.array([[[1]], [[1.25]]]) - draws["profile"].interp(x=x[point]).to_numpy()) / error[
             point

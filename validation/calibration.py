@@ -18,7 +18,7 @@ from retrodict.models import inputs
 from retrodict.models.problem import Problem
 from retrodict.validation import uniformity
 from retrodict.validation.check import Check, Checked, at_least, at_most
-from retrodict.validation.options import Options
+from retrodict.validation.options import MAX_REPLICATES, Options
 from retrodict.validation.parameters import list_parameters
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
 from retrodict.validation.provenance import provenance_of
@@ -53,7 +53,7 @@ def checked_calibration(
 ) -> CheckedCalibration:
     started = monotonic()
     options.require_sampler()
-    inputs.whole_number("replicates", replicates, MIN_REPLICATES)
+    inputs.whole_number("replicates", replicates, MIN_REPLICATES, MAX_REPLICATES)
     inputs.whole_number("draws", options.draws, uniformity.RANKED_DRAWS // CHAINS + 1)
     with open_workers(1, progress=False):
         density = Prepared.of(problem).declared

@@ -10,6 +10,8 @@ from retrodict.models import inputs
 from retrodict.models.errors import unknown_name
 from retrodict.models.problem import Problem
 
+MAX_DRAWS, MAX_REPLICATES = 1_000_000, 100_000
+
 
 @dataclass(frozen=True)
 class Options:
@@ -24,7 +26,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.method not in DISPLAY_NAMES:
             raise unknown_name("method", self.method, DISPLAY_NAMES)
-        object.__setattr__(self, "draws", inputs.whole_number("draws", self.draws, 10))
+        object.__setattr__(self, "draws", inputs.whole_number("draws", self.draws, 10, MAX_DRAWS))
         if self.cores is not None:
             inputs.whole_number("cores", self.cores, 1)
         if self.remedy_seconds not in (0, np.inf):

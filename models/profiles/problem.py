@@ -18,7 +18,16 @@ from retrodict.models.profiles.setting import ProfilePrior, Setting
 
 LEAST_COEFFICIENTS, MOST_COEFFICIENTS = 8, 400
 _USUAL_COEFFICIENTS = (30, 100)
-_NUISANCE = ("usual_roughness", "wander", "roughness", "bends", "departures", "excess_noise", "coefficients")
+_NUISANCE = (
+    "usual_roughness",
+    "wander",
+    "roughness",
+    "bends",
+    "departures",
+    "excess_noise",
+    "error_scale",
+    "coefficients",
+)
 
 
 def profile(
@@ -100,8 +109,7 @@ def _curve(channels: list[Channels], span: tuple[float, float] | None, coefficie
     low, high = inputs.box("span", reach if span is None else span, 1)[0].tolist()
     if coefficients is None:
         coefficients = int(np.clip(3 + (high - low) / np.quantile(np.diff(places), 0.25), *_USUAL_COEFFICIENTS))
-    if inputs.whole_number("coefficients", coefficients, LEAST_COEFFICIENTS) > MOST_COEFFICIENTS:
-        raise InputError(f"A profile has at most {MOST_COEFFICIENTS} coefficients, not {coefficients}.")
+    inputs.whole_number("coefficients", coefficients, LEAST_COEFFICIENTS, MOST_COEFFICIENTS)
     sizes = [np.hypot(own.values, own.errors)[~own.stands_out()] / own.lengths[~own.stands_out()] for own in channels]
     return Curve((low, high), coefficients, float(np.quantile(np.concatenate(sizes), 0.9)))
 

@@ -11,6 +11,7 @@ import pandas as pd
 from retrodict.locating.places import PLACE_ROLES, Frame, coordinate_roles
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
+from retrodict.models.wave.survey import MAX_SENSORS
 from retrodict.tabular.roles import Roles
 from retrodict.tabular.table import Table
 from retrodict.tabular.times import read_time, read_times
@@ -93,6 +94,9 @@ def read_picks(
     groups = keys.groupby("event", sort=False).indices
     if len(groups) > MAX_EVENTS:
         raise InputError(f"{picks.source} has {len(groups):,} events; the limit is {MAX_EVENTS:,}.")
+
+    if (largest := max(map(len, groups.values()))) > MAX_SENSORS:
+        raise InputError(f"An event has {largest:,} picks; the limit is {MAX_SENSORS:,}. Is the event column missing?")
 
     def event(name: str, all_rows: np.ndarray) -> Event:
         # In a fixed order, so that shuffling the table's rows changes nothing.

@@ -23,7 +23,7 @@ from retrodict.validation.certifying.estimator import FastEstimator
 from retrodict.validation.certifying.judging import case_table, method_checks, reference_check
 from retrodict.validation.check import verdict_of
 from retrodict.validation.dossier import Dossier
-from retrodict.validation.options import Options
+from retrodict.validation.options import MAX_REPLICATES, Options
 from retrodict.validation.provenance import provenance_of
 from retrodict.validation.simulation import Simulator, fingerprint, from_prior, require_simulation, simulate
 
@@ -44,7 +44,7 @@ def checked_certificate(
     started = monotonic()
     if not methods:
         raise InputError("Name at least one method to certify.")
-    inputs.whole_number("replicates", replicates, MIN_REPLICATES)
+    inputs.whole_number("replicates", replicates, MIN_REPLICATES, MAX_REPLICATES)
     with open_workers(1, progress=False):
         density = Density(problem.model)
         # With no observations there is just one posterior, and nothing to simulate.

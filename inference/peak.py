@@ -6,7 +6,7 @@ import numpy as np
 
 from retrodict.inference.charts import conditional_scales, single_chart
 from retrodict.inference.climb import climb
-from retrodict.inference.native.target import Target, gradients, log_densities, log_width
+from retrodict.inference.native.target import Target, gradients, log_densities, log_tilt
 from retrodict.models.inputs import Array
 
 _PROBE = 0.01  # finite-difference step, in sds
@@ -38,8 +38,9 @@ def measure_peak(target: Target, x: Array, value: float, scale: Array) -> Peak |
                 resolved = (np.linalg.norm(factor, axis=1) > 20 * np.spacing(np.abs(x))).all()
                 if rises or not resolved:
                     return None
-                tilt = target.flare.tilt * log_width(target.flare, x[target.flare.driver])[0]
-                return Peak(x, value, factor, chart.inverses[0], value - tilt + chart.log_volumes[0])
+                return Peak(
+                    x, value, factor, chart.inverses[0], value - log_tilt(target.flare, x) + chart.log_volumes[0]
+                )
             x, value = ends[0], float(values[0])
     except np.linalg.LinAlgError:
         pass  # the shape has collapsed below what doubles can hold

@@ -10,7 +10,7 @@ from scipy.special import logsumexp, softmax
 from retrodict.inference.charts import make_atlas, single_chart
 from retrodict.inference.climb import climb
 from retrodict.inference.native.atlas import Atlas
-from retrodict.inference.native.target import Target, log_densities
+from retrodict.inference.native.target import Target, log_densities, log_tilt
 from retrodict.inference.peak import Peak, measure_peak
 from retrodict.inference.workers import Workers
 from retrodict.models.inputs import Array
@@ -21,6 +21,8 @@ _UNSAMPLED_SHARE = 5e-4
 # Finding a mode with more than this share shows that the search was not yet complete.
 NOTABLE_SHARE = 1e-3
 _PEAKS_PER_ROUND = 100
+_NEAR = 2.0  # in a peak's sds
+_MOST_OFFSETS = 1_000_000
 
 
 type PriorDraws = Callable[[int, np.random.Generator], Array]
@@ -195,12 +197,12 @@ class _Explorer:
     def _record(self, ends: Array, values: Array) -> None:
         """Measure each end, highest first, that no known peak explains and that could hold mass."""
         open_ends = np.ones(len(ends), dtype=bool)
-        for peak in self.peaks:
-            open_ends &= ~self._explained(peak, ends, values)
-        failures = 0
+        for peak in self._near(ends):
+            open_ends[open_ends] = ~self._explained(peak, ends[open_ends], values[open_ends])
+        failures, most_mass = 0, values - log_tilt(self.target.flare, ends) + self.prior_chart.log_volumes[0]
         for _ in range(_PEAKS_PER_ROUND):
             if self.peaks:
-                open_ends &= values + self.prior_chart.log_volumes[0] > self.peaks[0].log_mass - 15
+                open_ends &= most_mass > self.peaks[0].log_mass - 15
             if not open_ends.any() or failures > 10:
                 return
             # After a failure, try from the bottom too: the necks of a funnel stand above its real peak.
@@ -212,7 +214,7 @@ class _Explorer:
                 continue
             open_ends &= ~self._explained(found, ends, values)
             summit = found.centre[None], np.array([found.log_density])
-            if not any(self._explained(peak, *summit)[0] for peak in self.peaks):
+            if not any(self._explained(peak, *summit)[0] for peak in self._near(summit[0])):
                 self._add(found)
 
     def _add(self, found: Peak) -> None:
@@ -220,10 +222,18 @@ class _Explorer:
             self.last_discovery = self.climbs
         self.peaks = sorted([*self.peaks, found], key=lambda peak: -peak.log_mass)
 
+    def _near(self, ends: Array) -> list[Peak]:
+        """The peaks that could explain one of the ends. There can be hundreds that cannot."""
+        if len(self.peaks) < 2 or len(ends) * len(self.peaks) * ends.shape[1] > _MOST_OFFSETS:
+            return self.peaks
+        centres, inverses = (np.array([getattr(peak, part) for peak in self.peaks]) for part in ("centre", "inverse"))
+        distances = np.linalg.norm((ends - centres[:, None]) @ inverses.mT, axis=2)
+        return [peak for peak, own in zip(self.peaks, distances < _NEAR, strict=True) if own.any()]
+
     def _explained(self, peak: Peak, ends: Array, values: Array) -> np.ndarray:
         """Near the peak, no higher than it, and with no valley between."""
         distance = np.linalg.norm((ends - peak.centre) @ peak.inverse.T, axis=1)
-        near = (distance < 2) & (values < peak.log_density + 0.5)
+        near = (distance < _NEAR) & (values < peak.log_density + 0.5)
         if (unsure := near & (distance > 0.01)).any():
             near[unsure] = log_densities(self.target, (ends[unsure] + peak.centre) / 2) > values[unsure] - 1
         return near

@@ -49,16 +49,19 @@ class SiteChoice:
             weight = shared @ np.linalg.solve(self.target @ shared, shared.mT)
         else:
             weight = shared @ shared.mT
-        gains = []
-        for rows in np.array_split(
-            self.candidates, 1 + min(len(self.candidates) - 1, self.candidates.size // _BATCH_ELEMENTS)
+        gains, (_, scenarios, readings, unknowns) = [], self.candidates.shape
+        for sites in np.array_split(
+            self.candidates, min(len(self.candidates), 1 + self.candidates.size // _BATCH_ELEMENTS)
         ):
-            surprise, explained = np.eye(rows.shape[-2]) + rows @ covariance @ rows.mT, rows @ weight @ rows.mT
+            rows = sites.swapaxes(0, 1)  # so that each scenario takes one large product, and not one for each site
+            flat = rows.reshape(scenarios, -1, unknowns)
+            surprise, explained = (_row_products((flat @ m).reshape(rows.shape), rows) for m in (covariance, weight))
+            surprise += np.eye(readings)
             if self.criterion == "entropy":
-                gains.append((np.linalg.slogdet(surprise)[1] - np.linalg.slogdet(surprise - explained)[1]) / 2)
+                gains.append((_log_determinant(surprise) - _log_determinant(surprise - explained)) / 2)
             else:
                 gains.append(np.trace(np.linalg.solve(surprise, explained), axis1=-2, axis2=-1))
-        return np.concatenate(gains).mean(axis=1)
+        return np.hstack(gains).mean(axis=0)
 
     def choose(self, count: int) -> list[int]:
         """Add the best site `count` times, then exchange sites for as long as that helps. Most useful first."""
@@ -83,3 +86,12 @@ class SiteChoice:
         gains = self.gains(chosen)
         gains[chosen] = -np.inf
         return gains
+
+
+# LAPACK is slow on a million matrices of one element.
+def _row_products(left: Array, right: Array) -> Array:
+    return np.einsum("...ik,...jk->...ij", left, right) if left.shape[-2] == 1 else left @ right.mT
+
+
+def _log_determinant(matrices: Array) -> Array:
+    return np.log(matrices[..., 0, 0]) if matrices.shape[-1] == 1 else np.linalg.slogdet(matrices)[1]

@@ -155,9 +155,9 @@ class Program:
 
     @cached_property
     def bounds(self) -> BatchFunction:
-        """The lower, then the upper end of each of `bounded_names`."""
+        """The lower, then the upper end of each of `bounded_names`, in shapes that broadcast against it."""
         ends = [
-            pt.broadcast_to(end, rv.shape).astype("float64")
+            pt.atleast_Nd(end, n=rv.ndim) * np.float64(1)
             for rv in self._free
             if rv.name in self.bounded_names
             for end in self._transforms[rv].get_a_and_b(rv.owner.inputs)[:2]

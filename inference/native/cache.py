@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import pytensor
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
 
 
 @cache
 def source_key(file: str) -> str:
     sources = [Path(file), *sorted(Path(__file__).parent.glob("*.py"))]
-    return sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return sha256(b"".join(source.read_bytes() for source in sources) + pytensor.__version__.encode()).hexdigest()
 
 
 def compiled(function: Callable[..., Any]) -> Any:

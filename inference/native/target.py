@@ -72,6 +72,11 @@ def log_width(flare: Flare, level: Any) -> tuple[Any, Any]:
     return twice / 2, -np.expm1(-twice)
 
 
+def log_tilt(flare: Flare, points: Array) -> Any:
+    """What the tilt adds to the log-density at each point."""
+    return flare.tilt * log_width(flare, points[..., flare.driver])[0] if flare.tilt else 0.0
+
+
 @helper
 def log_density(target: Target, x: Array) -> float:
     """`x` must be contiguous."""

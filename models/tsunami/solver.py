@@ -99,7 +99,9 @@ def _sponge(length: int, cells_a_step: float) -> Array:
 
 
 def _kernel(parallel: bool = False) -> Any:
-    return numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", parallel=parallel)
+    """Serial kernels allocate nothing. Without reference counts, taking a row costs no atomic operations."""
+    options = {"cache": True, "nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+    return numba.njit(parallel=parallel, _nrt=parallel, **options)
 
 
 @_kernel()

@@ -57,8 +57,8 @@ def region_of_draw(positions: Array) -> np.ndarray:
     return labels
 
 
-def regions_of(positions: Array) -> list[Region]:
-    points, labels = positions.reshape(len(positions), -1), region_of_draw(positions)
+def regions_of(positions: Array, labels: np.ndarray | None = None) -> list[Region]:
+    points, labels = positions.reshape(len(positions), -1), region_of_draw(positions) if labels is None else labels
     regions = []
     for number in range(labels.max() + 1):
         held = points[labels == number]

@@ -105,12 +105,12 @@ def locate_event(settings: Settings, seed: int, draws_kept: int, event: Event) -
     draws = {str(name): value.to_numpy().reshape(-1, *value.shape[2:]) for name, value in posterior.items()}
     names = [name for name in REPORTED if name in draws]
     values = np.column_stack([draws["position"], *(draws[name] for name in names)])
-    is_heaviest = region_of_draw(draws["position"]) == 0
-    regions = regions_of(draws["position"])
+    labels = region_of_draw(draws["position"])
+    regions = regions_of(draws["position"], labels)
     record |= {
         "names": np.array(names, dtype=str),
         "draws": evenly_spaced(values, draws_kept),
-        "summary": summarise([""] * values.shape[1], values[is_heaviest], 0.95).to_numpy(),
+        "summary": summarise([""] * values.shape[1], values[labels == 0], 0.95).to_numpy(),
         **{part: np.array([getattr(region, part) for region in regions]) for part in asdict(regions[0])},
     }
     if survey.arrivals:

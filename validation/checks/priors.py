@@ -47,7 +47,10 @@ def prior_bounds(evidence: Evidence) -> Check:
     if not bounded:
         return skipped("prior_bounds", "no prior has a chosen bound")
     values = columns_of(bounded, sample.draws)
-    ends = [columns_of(bounded, {name: pair[side] for name, pair in bounds.items()}) for side in (0, 1)]
+    ends = [
+        columns_of(bounded, {n: np.broadcast_to(pair[side], sample.draws[n].shape) for n, pair in bounds.items()})
+        for side in (0, 1)
+    ]
     gaps, shares = np.abs(values - ends), np.zeros((2, len(bounded)))
     for mode, weight in mode_weights(evidence).items():
         if weight >= _MODE_WORTH_JUDGING:

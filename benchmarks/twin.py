@@ -24,7 +24,8 @@ SENSORS, SLICES, MINUTES, NOISE = 40, 100, 90, 0.02
 
 def numpy_steps(stencil, first_height, steps):
     height, east, north = np.zeros((3, *stencil.keep.shape), dtype=np.float32)
-    height[SPONGE:-SPONGE, SPONGE:-SPONGE] = first_height
+    inside = height[SPONGE:-SPONGE, SPONGE : SPONGE + first_height.shape[1]]
+    inside[:] = first_height
     height += 1e-20
     east_keep, north_keep = stencil.keep * stencil.column_keep, stencil.keep * stencil.row_keep[:, None]
     height_keep, rate = np.outer(stencil.row_keep, stencil.column_keep)[1:, 1:], stencil.step_per_area[1:, None]
@@ -33,7 +34,7 @@ def numpy_steps(stencil, first_height, steps):
         north[1:-1] = north_keep[1:-1] * north[1:-1] - stencil.north[1:-1] * (height[2:] - height[1:-1])
         outflow = east[1:, 1:] - east[1:, :-1] + north[1:, 1:] - north[:-1, 1:]
         height[1:, 1:] = height_keep * height[1:, 1:] - rate * outflow
-    return height[SPONGE:-SPONGE, SPONGE:-SPONGE]
+    return inside
 
 
 def memory_bandwidth():

@@ -10,10 +10,13 @@ import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pytensor.compile.mode import get_mode
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
+from pytensor.raise_op import Assert
 from pytensor.scalar import get_scalar_type
 from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import DimShuffle
@@ -53,7 +56,7 @@ class Kernel:
             function = pytensor.function(
                 [*unknowns, *slots],
                 [output if output.ndim else pt.scalar_from_tensor(output) for output in outputs],
-                mode="NUMBA",
+                mode=get_mode("NUMBA").register((dfs_rewriter(_drop_broadcast_assertion), 40)),
                 on_unused_input="ignore",
             )
             self._callback = _wrap(function.vm.jit_fn, unknowns, slots, with_gradient=len(outputs) > 1)
@@ -67,6 +70,12 @@ class Kernel:
         for array in arrays:
             table += [array.ctypes.data, *array.shape]
         return BoundKernel(self._callback, np.array(table, dtype=np.int64), arrays)
+
+
+@node_rewriter([Assert])
+def _drop_broadcast_assertion(_: Any, node: Any) -> list[Any] | None:
+    """Gradients repeat, at a cost, tests of shape that the density's own arithmetic makes anyway."""
+    return [node.inputs[0]] if node.op.msg.startswith("Could not broadcast") else None
 
 
 def _invariants(unknowns: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:

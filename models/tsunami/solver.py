@@ -23,6 +23,7 @@ SHELF_DRAG = 1e-3
 # A sea level too small to matter, which keeps the faint fringe of a wave out of slow subnormal numbers.
 _FLOOR = 1e-20
 _STEPS_A_SWEEP = 8
+_LINE = 16  # numbers in a line of the processor's cache
 _threads_in_use = Lock()
 
 
@@ -44,7 +45,8 @@ class Solver:
     """Gives the sea every `interval` seconds."""
 
     def __init__(self, sea: Sea, interval: float, drag: float = SHELF_DRAG) -> None:
-        depth = np.pad(sea.depth, SPONGE, mode="edge").astype(float)
+        margins = (SPONGE, SPONGE), (SPONGE, SPONGE + -(len(sea.lon) + 2 * SPONGE) % _LINE)
+        depth = np.pad(sea.depth, margins, mode="edge").astype(float)
         lat = np.pad(sea.lat, SPONGE, mode="edge")[:, None]
         height, width = sea.spacing(lat)
         crossings = np.sqrt(GRAVITY * depth * (height**-2 + width**-2))
@@ -59,13 +61,13 @@ class Solver:
         )
         keep = np.exp(-step * drag * (50 / np.maximum(depth, 1)) ** 1.5)
         parts = (east, north, keep, row_keep, column_keep, step / (height * width[:, 0]))
-        self.stencil = Stencil(*(part.astype(np.float32) for part in parts))
+        self.stencil = Stencil(*map(_aligned, parts))
         self._area = (height * width)[SPONGE:-SPONGE] * np.ones(sea.depth.shape)
 
     def run(self, height: Array, threads: int = 1) -> Iterator[np.ndarray]:
         """The sea's height, from still water of this shape, for ever. Each is a view that the next overwrites."""
-        state = np.zeros((3, *self.stencil.keep.shape), dtype=np.float32)
-        inside = state[0, SPONGE:-SPONGE, SPONGE:-SPONGE]
+        state = _aligned(np.zeros((3, *self.stencil.keep.shape), dtype=np.float32))
+        inside = state[0, SPONGE:-SPONGE, SPONGE : SPONGE + height.shape[1]]
         inside[:] = height
         state[0] += _FLOOR
         bands = min(threads, state.shape[1] // (2 * _STEPS_A_SWEEP + 2))
@@ -87,6 +89,15 @@ class Solver:
         start[rows, columns] = weights * usual / self._area[rows, columns]
         scale = self._area[window] / usual
         return (height[window] * scale for height in self.run(start, threads))
+
+
+def _aligned(values: np.ndarray) -> np.ndarray:
+    """A float32 copy that starts on a cache line, so that no vector load straddles two."""
+    room = np.empty(values.size + _LINE, dtype=np.float32)
+    start = -room.ctypes.data // 4 % _LINE
+    copy = room[start : start + values.size].reshape(values.shape)
+    copy[:] = values
+    return copy
 
 
 def _face(first: Array, second: Array) -> Array:
@@ -126,9 +137,11 @@ def _step_row(stencil: Stencil, state: np.ndarray, row: int) -> None:
     row_keep, rate = stencil.row_keep[row], stencil.step_per_area[row]
     for i in range(height.size - 1):
         flux[i] = column_keep[i] * keep[i] * flux[i] - east[i] * (height[i + 1] - height[i])
-    for i in range(height.size - 1):
-        outflow = flux[i + 1] - flux[i] + above[i + 1] - below[i + 1]
-        height[i + 1] = row_keep * column_keep[i + 1] * height[i + 1] - rate * outflow
+    # Before a row's first flux lies the last of the row below, which is always zero.
+    inflow = state[1].reshape(-1)[row * height.size - 1 :]
+    for i in range(height.size):
+        outflow = flux[i] - inflow[i] + above[i] - below[i]
+        height[i] = row_keep * column_keep[i] * height[i] - rate * outflow
 
 
 @_kernel()

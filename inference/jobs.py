@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -60,7 +59,6 @@ def run_jobs[T](
     """`job(item)` for each item that `journal` lacks. Without `holds_lock`, threads are enough to fill the cores."""
     kept = journal.finished().items()
     records = {n: record for n, record in kept if 0 <= n < len(items) and record.pop("item") == digest(items[n])}
-    pending = deque(number for number in range(len(items)) if number not in records)
     with open_workers(crew.cores, crew.progress) as workers:
 
         def finish(number: int, record: Record) -> None:
@@ -69,72 +67,78 @@ def run_jobs[T](
             workers.show(f"{activity}: {len(records):,} of {len(items):,}", len(records) / len(items))
 
         workers.show(activity)
+        queue = _Queue(job, items, deque(number for number in range(len(items)) if number not in records), finish)
         if crew.executor:
-            _run_on(crew.executor, job, items, pending, finish)
+            queue.run_on(crew.executor, _MOST_IN_FLIGHT)
         else:
-            _run_here(workers, job, items, pending, finish, holds_lock)
+            _run_here(queue, workers, holds_lock)
     return [records[number] for number in range(len(items))]
 
 
-def _run_on[T](
-    executor: Executor, job: Job[T], items: Sequence[T], pending: deque[int], finish: Callable[[int, Record], None]
-) -> None:
-    packed, numbers = cloudpickle.dumps(job), iter(pending)
-    flying: dict[Future[Record], int] = {}
-    try:
-        while True:
-            for number in islice(numbers, _MOST_IN_FLIGHT - len(flying)):
-                flying[executor.submit(_run_packed, packed, items[number])] = number
-            if not flying:
-                return
-            done = wait(flying, return_when=FIRST_COMPLETED).done
-            for future in sorted(done, key=lambda future: future.exception() is not None):
-                finish(flying.pop(future), future.result())
-    finally:
-        for future in flying:
-            future.cancel()
+@dataclass(frozen=True)
+class _Queue[T]:
+    """Any number of threads may take from it. Clearing `pending` stops them."""
+
+    job: Job[T]
+    items: Sequence[T]
+    pending: deque[int]
+    finish: Callable[[int, Record], None]
+
+    @cached_property
+    def packed(self) -> bytes:
+        return cloudpickle.dumps(self.job)
+
+    def run(self, until: Callable[[], bool] = lambda: False) -> None:
+        while not until() and (number := self._take()) is not None:
+            self.finish(number, self.job(self.items[number]))
+
+    def run_on(self, executor: Executor, in_flight: int) -> None:
+        flying: dict[Future[Record], int] = {}
+        try:
+            while True:
+                while len(flying) < in_flight and (number := self._take()) is not None:
+                    flying[executor.submit(_run_packed, self.packed, self.items[number])] = number
+                if not flying:
+                    return
+                done = wait(flying, return_when=FIRST_COMPLETED).done
+                for future in sorted(done, key=lambda future: future.exception() is not None):
+                    self.finish(flying.pop(future), future.result())
+        finally:
+            for future in flying:
+                future.cancel()
+
+    def _take(self) -> int | None:
+        try:
+            return self.pending.popleft()
+        except IndexError:
+            return None
 
 
-def _run_here[T](
-    workers: Workers,
-    job: Job[T],
-    items: Sequence[T],
-    pending: deque[int],
-    finish: Callable[[int, Record], None],
-    holds_lock: bool,
-) -> None:
+def _run_here(queue: _Queue[Any], workers: Workers, holds_lock: bool) -> None:
     """Threads start at once. In a long run, all but one of them hand their jobs to a process when it is ready."""
-    helpers: dict[int, tuple[Executor, bytes, Future[Record]]] = {}
+    helpers: dict[int, tuple[Executor, Future[Record]]] = {}
 
-    def work(thread: int, until: Callable[[], bool] = lambda: False) -> None:
-        while not until():
-            try:
-                number = pending.popleft()
-            except IndexError:
-                return
-            if thread in helpers and helpers[thread][2].done() and not helpers[thread][2].exception():
-                process, packed, _ = helpers[thread]
-                finish(number, process.submit(_run_packed, packed, items[number]).result())
-            else:
-                finish(number, job(items[number]))
+    def work(thread: int) -> None:
+        queue.run(until=lambda: thread in helpers and helpers[thread][1].done() and not helpers[thread][1].exception())
+        if queue.pending:
+            queue.run_on(helpers[thread][0], in_flight=2)  # the second waits there, so the process never does
 
-    total = len(pending)
+    total = len(queue.pending)
     if workers.pool is None:
-        return work(0)
+        return queue.run()
     if holds_lock:
-        work(0, until=lambda: len(pending) < total)  # the first job compiles, and the rest would only wait for it
+        queue.run(until=lambda: len(queue.pending) < total)  # the first job compiles; the rest would only wait for it
     started, threads = monotonic(), [workers.pool.submit(work, thread) for thread in range(workers.cores)]
     with ExitStack() as stack:
-        stack.callback(pending.clear)
-        while (state := wait(threads, timeout=2.0, return_when=FIRST_EXCEPTION)).not_done:
+        stack.callback(queue.pending.clear)
+        while (state := wait(threads, timeout=1.0, return_when=FIRST_EXCEPTION)).not_done:
             for thread in state.done:
                 thread.result()
-            seconds_left = (monotonic() - started) * len(pending) / (total - len(pending))
+            seconds_left = (monotonic() - started) * len(queue.pending) / max(total - len(queue.pending), 1)
             if holds_lock and not helpers and seconds_left > _WORTH_PROCESSES:
-                packed = cloudpickle.dumps(job)
                 for helper in range(1, workers.cores):
                     process = stack.enter_context(_process())
-                    helpers[helper] = process, packed, process.submit(_run_packed, packed, items[0])
+                    helpers[helper] = process, process.submit(_run_packed, queue.packed, queue.items[0])
         for thread in threads:
             thread.result()
     return None

@@ -100,7 +100,8 @@ def find_modes(
     explorer.climb_from_mirrors()
     while explorer.is_rugged and not explorer.is_saturated and explorer.evaluations < budget.most:
         affordable = (budget.most - explorer.evaluations) * explorer.climbs // explorer.evaluations
-        count = max(few, min(explorer.climbs, affordable) // 2)
+        lacking = explorer.climbs_needed - explorer.climbs
+        count = max(few, min(explorer.climbs, affordable, lacking if lacking > 0 else affordable) // 2)
         explorer.climb_from_scan(min(explorer.scanned, 20 * budget.scanned), few)
         explorer.climb_from_prior(count)
         explorer.climb_from_mutations(count)
@@ -133,10 +134,14 @@ class _Explorer:
         return len(self.peaks) > 1 or bool(self.peaks and np.ptp(self.summits) > 1)
 
     @property
+    def climbs_needed(self) -> int:
+        return max(4 * self.last_discovery, 500)
+
+    @property
     def is_saturated(self) -> bool:
         """Nothing notable is new in the last three quarters of the search, and the top was reached often."""
         at_top = np.sum(np.array(self.summits) > self.peaks[0].log_density - 5)
-        return bool(self.climbs >= max(4 * self.last_discovery, 500) and at_top >= 20)
+        return bool(self.climbs >= self.climbs_needed and at_top >= 20)
 
     def climb_from_prior(self, count: int) -> None:
         if count > 0:

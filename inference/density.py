@@ -10,6 +10,7 @@ import numpy as np
 import pymc as pm
 from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors
 
 from retrodict.inference.compiler.kernel import BoundKernel, Shape
 from retrodict.inference.compiler.program import program_for
@@ -37,6 +38,15 @@ class Density:
         self.variable_names = self.free_names + [variable.name for variable in model.deterministics]
         self.observed = {rv.name: _value_of(model.rvs_to_values[rv]) for rv in model.observed_RVs}
         self.shared = [(variable.name, variable.get_value(borrow=True)) for variable in structure.shared]
+        observations = {rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        self._behind_observed = {
+            source.name: name
+            for name, value in observations.items()
+            for source in ancestors([value])
+            if isinstance(source, SharedVariable)
+        }
+        # A `pm.Data` that is observed as it is, and the observed variable that it stands for.
+        self.aliases = {value.name: name for name, value in observations.items() if isinstance(value, SharedVariable)}
         self.why_prior_is_unknown = self.program.why_prior_is_unknown
         self._constants = structure.constants
         self.shapes: list[Shape] = [draws.shape[1:] for draws in self._prior_parts(1, np.random.default_rng(0))]
@@ -51,14 +61,14 @@ class Density:
 
     def with_data(self, values: Mapping[str, Any]) -> "Density":
         """The same density with other values, of the same shapes, for observed variables or `pm.Data`."""
-        current = self.data
-        replaced = {}
+        current, replaced = self.data, {}
         for name, value in values.items():
-            if name not in current:
+            if name in self._behind_observed and name not in self.aliases:
+                raise InputError(f"The observations are computed from {name!r}. Give {self._behind_observed[name]!r}.")
+            own = self.aliases.get(name, name)
+            if own not in current:
                 raise unknown_name("observed variable or data", name, filter(None, current))
-            replaced[name] = np.array(value, dtype=current[name].dtype)
-            if replaced[name].shape != current[name].shape:
-                raise InputError(f"{name!r} has shape {current[name].shape}, not {replaced[name].shape}.")
+            replaced[name] = replaced[own] = _like(name, value, current[own])
         other = copy(self)
         for bound_to_old_data in ("_value_kernel", "_gradient_kernel"):
             other.__dict__.pop(bound_to_old_data, None)
@@ -143,6 +153,12 @@ class Density:
         predictions = self._map(self.program.predictions, points, self.chunk_size)
         return list(zip(predictions, self.program.noise(*self._data), strict=True))
 
+    def signature(self, points: Array) -> Array:
+        """What the model computes at these points, derived quantities included. It tells models apart."""
+        return np.concatenate(
+            [self.log_density(points), *(v.ravel() for v in self.constrain(points).values())], dtype=float
+        )
+
     def all_data(self) -> list[np.ndarray]:
         """The observations, the shared data, and the arrays written into the model as constants."""
         return self._data + self._constants
@@ -185,6 +201,20 @@ class Density:
 
 def _join(parts: list[Array]) -> Array:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+
+def _like(name: str, value: Any, current: np.ndarray) -> np.ndarray:
+    try:
+        new = np.ma.filled(np.ma.array(value, dtype=float, copy=True), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name!r} must hold numbers only: {error}") from None
+    if new.shape != current.shape:
+        raise InputError(
+            f"{name!r} has shape {current.shape} in the model, after any rows that it left out, not {new.shape}."
+        )
+    if current.dtype.kind != "f" and not (np.isfinite(new).all() and (new.astype(current.dtype) == new).all()):
+        raise InputError(f"{name!r} holds whole numbers in the model, and the new values do not. Declare it as floats.")
+    return new.astype(current.dtype, copy=False)
 
 
 def _value_of(variable: Any) -> np.ndarray:

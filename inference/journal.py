@@ -25,9 +25,9 @@ class Journal:
     Without a seed, `seed` is a fresh one, or that of the run being resumed. Without a folder nothing is kept.
     """
 
-    def __init__(self, folder: Path | None, work: Any, seed: int | None) -> None:
+    def __init__(self, folder: Path | None, kind: str, work: Any, seed: int | None) -> None:
         self.seed = chosen_seed(seed)
-        self._folder = folder and folder / FOLDER / digest([version("retrodict"), work, seed])[:24]
+        self._folder = folder and folder / FOLDER / kind / digest([version("retrodict"), work, seed])[:24]
         if self._folder:
             self.seed = int(self.finished().get(-1, {"seed": self.seed})["seed"])
 
@@ -53,9 +53,11 @@ class Journal:
         aside.replace(file)
 
 
-def discard_journals(folder: Path) -> None:
-    """For when the finished result has been saved in `folder`."""
-    shutil.rmtree(folder / FOLDER, ignore_errors=True)
+def discard_journals(folder: Path, kind: str) -> None:
+    """For when a finished result of this kind has been saved in `folder`."""
+    shutil.rmtree(folder / FOLDER / kind, ignore_errors=True)
+    with suppress(OSError):
+        (folder / FOLDER).rmdir()
 
 
 def chosen_seed(seed: int | None) -> int:

@@ -71,7 +71,7 @@ def pooled_prior(fits: Iterable[Saved[Result]], variable: str, *, log: bool = Fa
     posteriors = [draws_of(fit, variable) for fit in map(opened, fits)]
     if len({draws.shape[1] for draws in posteriors}) > 1:
         raise InputError(f"{variable!r} does not have the same size in every fit.")
-    if log and min(draws.min() for draws in posteriors) <= 0:
+    if log and any(draws.min() <= 0 for draws in posteriors):
         raise InputError(f"{variable!r} is not always positive, so it has no log.")
     return pool([np.log(draws) for draws in posteriors] if log else posteriors)
 

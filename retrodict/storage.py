@@ -82,7 +82,7 @@ def save(result: Saveable, folder: Path, page: str) -> None:
     write_files(folder, files | sheets)
     for name in stale:
         (folder / name).unlink(missing_ok=True)
-    discard_journals(folder)
+    discard_journals(folder, kind_of(result))
 
 
 def as_csv(sheet: pd.DataFrame) -> bytes:

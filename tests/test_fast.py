@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -157,6 +159,59 @@ def test_uneven_weights_withdraw_the_cover_inside_the_range():
         "warn",
         "pass",
     ]
+
+
+def test_a_weak_signal_that_the_certificate_never_met_is_not_covered():
+    with pm.Model() as model:
+        pm.Normal("y", pm.HalfNormal("a", 100), 1, observed=50.0)
+
+    def mostly_strong(rng):
+        return {"a": (a := rng.uniform(30, 150) if next(calls) >= 2000 else rng.uniform(0, 150)), "y": rng.normal(a)}
+
+    calls = itertools.count()
+    estimator = retrodict.prepare(
+        model, certificate=retrodict.certify(model, replicates=5, simulator=mostly_strong, seed=1)
+    )
+    assert [estimator.estimate({"y": y}).check("skew").status for y in (0, 2, 4, 40)] == ["warn"] * 3 + ["pass"]
+
+
+def test_new_data_are_taken_under_either_name_and_never_rounded():
+    with pm.Model() as model:
+        pm.Normal(
+            "y", pm.Normal("b", 0, 10) * pm.Data("x", np.arange(5)), 0.1, observed=pm.Data("seen", np.arange(5.0))
+        )
+    estimator = retrodict.prepare(model, method="exact")
+    for name in ("y", "seen"):
+        assert estimator.estimate(pd.DataFrame({name: 7.0 * np.arange(5)})).mean("b") == pytest.approx(7, abs=1e-3)
+    for data, message in (
+        ({"x": np.arange(5) + 0.9}, "whole numbers"),
+        ({"y": np.ma.masked_less(np.arange(5), 1)}, "missing"),
+    ):
+        with pytest.raises(retrodict.InputError, match=message):
+            estimator.estimate(data)
+
+
+def test_exact_sees_a_kink_far_from_the_peak():
+    with pm.Model() as model:
+        pm.Normal("y", abs(pm.Normal("b", 1, 3)), 0.1, observed=60.0)
+    assert retrodict.prepare(model, method="exact").estimate().verdict == "fail"
+
+
+def test_derived_quantities_are_part_of_what_is_certified(certificate):
+    with linear() as model:
+        pm.Deterministic("excess", pm.math.maximum(model["beta"][0] - 50, 0))
+    assert retrodict.prepare(model, certificate=certificate).estimate().check("certificate").status == "warn"
+
+
+def test_a_spike_among_many_readings_is_out_of_range():
+    x, rng = np.linspace(-1, 1, 1200), np.random.default_rng(0)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 0, 50) + pm.Normal("b", 0, 50) * x, 0.1, observed=rng.normal(x, 0.1))
+    estimator, y = (
+        retrodict.prepare(model, certificate=retrodict.certify(model, replicates=5, seed=1)),
+        rng.normal(x, 0.1),
+    )
+    assert [estimator.estimate({"y": y + spike * (x == x[700])}).verdict for spike in (0, 5)] == ["pass", "warn"]
 
 
 def test_new_data_compile_nothing(certificate, monkeypatch):

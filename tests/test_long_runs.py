@@ -114,6 +114,9 @@ def test_an_interrupted_run_resumes_with_its_own_seed(tmp_path, monkeypatch):
     assert ran == [*range(8), 3, *range(8, 20)]
     pd.testing.assert_frame_equal(resumed.ranks, run(seed=resumed.provenance["seed"], resume=None).ranks)
     assert not run(draws=200).ranks.equals(resumed.ranks)
+    retrodict.fit(wave_study(), seed=1).save(tmp_path)
+    assert list(tmp_path.rglob("*.npz"))
+    (tmp_path / "posterior.nc").unlink()
     resumed.save(tmp_path)
     assert not list(tmp_path.rglob("*.npz"))
 
@@ -124,7 +127,7 @@ def test_a_job_that_raises_stops_the_run_and_keeps_what_was_finished(tmp_path):
         return {"value": np.array(1 / (item - 6))}
 
     with pytest.raises(ZeroDivisionError):
-        run_jobs(job, range(1000), Crew(cores=2), journal := Journal(tmp_path, "work", 0), "")
+        run_jobs(job, range(1000), Crew(cores=2), journal := Journal(tmp_path, "test", "work", 0), "")
     assert 5 <= len(journal.finished()) < 100
 
 
@@ -137,7 +140,7 @@ def test_a_long_local_run_takes_on_processes_with_no_main_guard_and_a_clean_stde
         "    if os.getpid() != parent and item: open(marker, 'w').close()\n"
         "    time.sleep(0.001 if os.path.exists(marker) else 0.2)\n"
         "    return {'item': np.array(item), 'process': np.array(os.getpid())}\n"
-        "records = jobs.run_jobs(job, range(600), jobs.Crew(cores=2), journal.Journal(None, '', 0), '')\n"
+        "records = jobs.run_jobs(job, range(600), jobs.Crew(cores=2), journal.Journal(None, '', '', 0), '')\n"
         "print([r['item'] for r in records] == list(range(600)), len({int(r['process']) for r in records}))\n"
     )
     run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)

@@ -58,7 +58,7 @@ def checked_calibration(
     with open_workers(1, progress=False):
         density = Prepared.of(problem).declared
         require_simulation(density, simulator, "calibrated")
-        journal = Journal(crew.resume, ["calibration", fingerprint(density), options], seed)
+        journal = Journal(crew.resume, "calibration", [fingerprint(density), options], seed)
         options, rng = replace(options, seed=journal.seed), generator_for(journal.seed)
         parameters = list_parameters(problem, density, density.constrain(density.draw_prior(PRIOR_DRAWS, rng)))
         # The user's simulator runs here, and so need be neither thread-safe nor picklable.

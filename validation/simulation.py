@@ -38,7 +38,7 @@ class ProblemJob:
 def fingerprint(density: Density) -> list[Any]:
     """Tells models and their data apart, by what they compute."""
     points = density.draw_prior(4, np.random.default_rng(0))
-    return [density.variable_names, density.all_data(), points, density.log_density(points)]
+    return [density.variable_names, density.all_data(), points, density.signature(points)]
 
 
 def require_simulation(density: Density, simulator: Simulator | None, work: str) -> None:

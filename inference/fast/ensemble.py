@@ -1,7 +1,6 @@
 """Ensemble Kalman inversion by multiple data assimilation (ES-MDA). It needs the forward map, and no gradient."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from retrodict.inference.density import Density
 from retrodict.inference.fast.approximation import Approximation, Groundwork, Method, RefusedError
@@ -39,12 +38,7 @@ def _misfits(density: Density, points: Array) -> Array:
     for values, (predicted, noise) in zip(density.observed.values(), density.gaussian_noise(points), strict=True):
         residuals = values - predicted
         if noise.ndim > values.ndim:  # a covariance over the last axis
-            rows = residuals.reshape(-1, values.shape[-1]).T
-            parts.append(
-                solve_triangular(
-                    np.linalg.cholesky(noise.reshape(noise.shape[-2:])), rows, lower=True, check_finite=False
-                ).T
-            )
+            parts.append(np.linalg.solve(np.linalg.cholesky(noise), np.moveaxis(residuals, 0, -1)).T)
         else:
             parts.append(residuals / noise)
     misfits = np.hstack([part.reshape(len(points), -1) for part in parts])

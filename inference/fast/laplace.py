@@ -46,12 +46,13 @@ def importance(groundwork: Groundwork) -> Method:
 
 
 def exact(groundwork: Groundwork) -> Method:
-    """Laplace's Gaussian, once the log-density is seen to be that parabola both near the peak and far from it."""
-    gaussian = laplace(groundwork)
+    """Laplace's Gaussian, once the log-density is seen to be that parabola around the peak and all over the prior."""
+    gaussian, anywhere = laplace(groundwork), groundwork.density.draw_prior(64, np.random.default_rng(0))
 
     def approximate(density: Density, rng: np.random.Generator) -> Approximation:
         found = gaussian(density, rng)
         normals = rng.standard_normal((64, density.size)) * np.r_[0, np.geomspace(1, 30, 63)][:, None]
+        normals = np.vstack([normals, np.linalg.solve(found.factor, (anywhere - found.centre).T).T])
         heights = log_densities(groundwork.target_of(density), found.centre + normals @ found.factor.T)
         drops = (normals**2).sum(axis=1) / 2
         departure = np.max(np.abs(heights[0] - heights - drops) / (1 + drops + 1e-6 * abs(heights[0])))

@@ -31,7 +31,7 @@ _FASTEST, _SLOWEST = 30.0, 0.2
 def locate_all(picks: Picks, settings: Settings, seed: int | None, crew: Crew) -> Dossier:
     started, events = monotonic(), picks.events
     units = _speed_units(picks)
-    journal = Journal(crew.resume, [events, settings], seed)
+    journal = Journal(crew.resume, "catalogue", [events, settings], seed)
     kept = min(CHAINS * settings.draws, max(_LEAST_DRAWS_KEPT, _DRAWS_IN_ALL // len(events)))
     records = run_jobs(partial(locate_event, settings, journal.seed, kept), events, crew, journal, "Locating events")
     sheets = sheets_of(picks, records)

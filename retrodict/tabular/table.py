@@ -4,6 +4,7 @@ from numbers import Number
 from os import PathLike
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,7 @@ class Table:
 
     def labels(self, name: str) -> np.ndarray:
         """A column of names, with "" for a blank."""
-        return np.array(["" if pd.isna(cell) else _label(cell) for cell in self.cells(name)])
+        return np.array(["" if pd.isna(cell) else normalize("NFC", _label(cell)) for cell in self.cells(name)])
 
     def column(self, name: str, as_words: bool | None = None) -> pd.Series:
         """Floats or text, with NaN for what is missing or infinite.

@@ -59,7 +59,7 @@ def build(
         resolution: The grid's spacing in arc minutes. By default the file's, but 2 or more and within 2 million cells.
         resume: A folder that keeps each finished solve, so that the same call goes on after an interruption.
     """
-    crew, sites = Crew.of(cores, executor, resume, progress), read_stations(stations, columns, file_format)
+    crew, sites = Crew.of(cores, executor, resume, progress), read_stations(stations, columns, file_format, named=True)
     region = _region(source_region)
     if not 5 <= inputs.number("step", step) <= 60:
         raise InputError(f"step must be from 5 to 60 seconds, not {step:g}.")
@@ -75,9 +75,14 @@ def build(
     return solve(sea, SourceGrid.within(sea, region, MOST_SOURCE_CELLS), sites, hours * 3600, step, crew)
 
 
-def read_stations(stations: TableSource, columns: Mapping[str, str] | None, file_format: FileFormat | None) -> Sites:
+def read_stations(
+    stations: TableSource, columns: Mapping[str, str] | None, file_format: FileFormat | None, named: bool = False
+) -> Sites:
     table = read_table(stations, file_format, as_text=True)
-    sites = read_sites(table, Roles(("station", "site", "lon", "lat"), columns, [table]), ["lon", "lat"])
+    roles = Roles(("station", "site", "lon", "lat"), columns, [table])
+    if named and not roles.name_in(table, "site"):
+        roles.require(table, "station")
+    sites = read_sites(table, roles, ["lon", "lat"])
     if np.abs(sites.positions[:, 1]).max() > 90:
         raise InputError(f"{table.source} has a latitude beyond 90 degrees. Are lon and lat exchanged?")
     return sites
@@ -108,7 +113,7 @@ def solve(sea: Sea, source: SourceGrid, stations: Sites, seconds: float, step: f
         sea.footprint(name, *position)  # refuses a misplaced station before any work is done
     times = step * np.arange(np.ceil(seconds / step - 1e-9) + 1)
     solves = _Solves(sea, source, stations, times, 1 if crew.executor else crew.cores or available_cores())
-    journal = Journal(crew.resume, replace(solves, threads=0), 0)
+    journal = Journal(crew.resume, "twin", replace(solves, threads=0), 0)
     items = [*range(len(stations.names)), _CHECK]
     *adjoints, check = run_jobs(solves, items, replace(crew, cores=1), journal, "Solving")
     error = np.abs([record["probed"] for record in adjoints] - check["probed"]).max() / np.abs(check["probed"]).max()

@@ -49,6 +49,7 @@ class Focuser:
         if self._focused is None or not broad.has_read(self._learnt_from):
             self._focused = None  # frees its memory first
             self._focused, self._learnt_from = Inversion(broad.twin, broad.earthquake, _focus(broad)), broad.readings
+            self._focused.unfocused_variance = broad.unfocused_variance
         self.inversion = self._focused
         self.inversion.take(gauges)
 

@@ -29,6 +29,7 @@ class Inversion:
     def __init__(self, twin: Twin, earthquake: Earthquake, focus: Array | float = 1.0) -> None:
         self.twin, self.earthquake = twin, earthquake
         self.engine = LinearGaussian(twin.greens, prior_of(twin, earthquake, focus), earthquake.in_time(twin.step))
+        self.unfocused_variance = self.engine.prior_variance
         self.stations, self.steps = np.zeros((2, 0), dtype=int)
         self.readings = np.zeros((4, 0))
 

@@ -37,7 +37,7 @@ class Outlook:
     @classmethod
     def at(cls, inversion: Inversion, station: int, threshold: float, rng: np.random.Generator) -> "Outlook":
         engine, times = inversion.engine, inversion.twin.times
-        mean, variance, before = engine.mean[station], engine.variance[station], engine.prior_variance[station]
+        mean, variance, before = engine.mean[station], engine.variance[station], inversion.unfocused_variance[station]
         error = noise.model_error_sd(
             times, np.sqrt(mean**2 + variance), inversion.twin.cells_across(inversion.earthquake)
         )

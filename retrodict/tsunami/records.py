@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ class Record:
 
 def station_of(path: Path, names: list[str]) -> str:
     """The station that the file is named for: 21418.txt, or dart21418t2011.txt."""
-    stem = path.stem.casefold()
+    stem = normalize("NFC", path.stem).casefold()
     matches = [name for name in names if name.casefold() == stem]
     # A name counts as part of a longer one only where its kind of character ends.
     words = f" {_words(stem)} "
@@ -105,12 +106,12 @@ def _table(table: Table, origin: float | None) -> Record:
         ):
             raise InputError(f"Column {name!r} of {table.source} is in other units. Give seconds and metres.")
     stamps, are_timestamps = read_times(table, time)
-    times: Array = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
+    times: np.ndarray = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
     heights = table.column(height, as_words=False).to_numpy()
     heights = np.where(np.isin(np.abs(heights), (_MISSING, 999.0, 99.0)), np.nan, heights)
     start = _needed(origin, table.source) if are_timestamps else 0.0
     return Record(
-        np.subtract(times, start, dtype=np.float64),
+        times - start,
         heights,
         has_tide=bool(np.mean(heights[~np.isnan(heights)][:10] > 100) > 0.5),
     )

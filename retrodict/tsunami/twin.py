@@ -71,7 +71,7 @@ class Twin:
         attrs = {"corner": self.source.corner, "block": self.source.block, "adjoint_error": self.adjoint_error}
         dataset = xr.Dataset(columns, coords, attrs | {"retrodict_twin_format": FORMAT})
         storage.write_files(folder, {FILE: bytes(dataset.to_netcdf(engine="h5netcdf"))})
-        discard_journals(folder)
+        discard_journals(folder, "twin")
         return folder
 
     def __repr__(self) -> str:

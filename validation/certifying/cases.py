@@ -68,7 +68,7 @@ class Contest(ProblemJob):
                 quick = estimate if len(estimate.proposals) != len(normals) else estimator.estimate(data)
                 record[method] = self._summary(density, estimate.points)
                 record[method][:2, :-1] = quick.moments(columns_of(self.parameters, density.constrain(quick.proposals)))
-                record[f"{method}_efficiency"] = np.array(estimate.efficiency)
+                record[f"{method}_guard"] = np.array([estimate.efficiency, estimate.drift])
         return record
 
     def _summary(self, density: Density, points: Array) -> Array:

@@ -51,9 +51,9 @@ def checked_certificate(
         has_range = bool(density.observed or simulator)
         if has_range:
             require_simulation(density, simulator, "certified")
-        journal = Journal(crew.resume, ["certificate", fingerprint(density), methods, options.draws], seed)
+        journal = Journal(crew.resume, "certificate", [fingerprint(density), methods, options.draws], seed)
         contest = Contest(problem, methods, replace(options, seed=journal.seed))
-        contest.estimators  # noqa: B018  (a method that cannot be used is refused before any work)
+        estimators = contest.estimators  # a method that cannot be used is refused before any work
         labels, rng = [parameter.label for parameter in contest.parameters], generator_for(journal.seed)
         cover = Cover.of(density, _operating_range(density, simulator, rng) if has_range else {}, rng)
         simulated = [simulate(density, simulator, rng) for _ in range(replicates * has_range)]
@@ -64,7 +64,7 @@ def checked_certificate(
     cases, reference = case_table(records, methods, labels), reference_check(records)
     checks = {method: method_checks(cases, method) for method in methods}
     verdicts = {method: verdict_of([reference, *own]) for method, own in checks.items()}
-    seconds = {m: _latency(contest.estimators[m], [data for *_, data in items]) for m in methods}
+    seconds = {m: _latency(estimators[m], [data for *_, data in items]) for m in methods}
     seconds["nuts"] = float(np.median([record["seconds"] for record in records]))
     sheet = _by_method(cases, methods).assign(seconds=pd.Series(seconds))
     sheet.insert(0, "verdict", pd.Series(verdicts | {"nuts": verdict_of([reference])}))
@@ -75,7 +75,7 @@ def checked_certificate(
     )
     return Dossier(
         "certificate",
-        problem.title,
+        f"Certificate: {problem.title}",
         description,
         [reference, *(check for own in checks.values() for check in own)],
         provenance_of(density, "nuts", journal.seed, monotonic() - started),
@@ -116,6 +116,7 @@ def _by_method(cases: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
         widest=("widest", "max"),
         coverage=("coverage", "mean"),
         least_efficiency=("efficiency", "min"),
+        most_drift=("drift", "max"),
     )
     return sheet.reindex([*methods, "nuts"]).astype(float).replace(np.inf, np.nan)
 

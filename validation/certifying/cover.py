@@ -10,21 +10,21 @@ from retrodict.inference.density import Density
 from retrodict.models.inputs import Array
 
 _PROBES = 8
-_MOST_FOR_CORRELATIONS = 500
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
 class Cover:
     """`names` are the data that varied, and `reference` one set of them, flattened.
 
-    The model is known by its log-density at `probes` for that set. A data set is in range if its distances from
+    The model is known by what it computes at `probes` for that set. A data set is in range if its distances from
     `centre`, after `whitener` and as its largest single departure, are within those of the simulated sets.
     """
 
     names: list[str]
     reference: Array
     probes: Array
-    heights: Array
+    signature: Array
     centre: Array
     scale: Array
     whitener: Array
@@ -37,13 +37,11 @@ class Cover:
         rows = np.hstack(columns or [np.zeros((2, 0))]).astype(float)
         shaping, centre = rows[: len(rows) // 2], np.median(rows, axis=0)
         scale = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1e-9 * np.abs(centre) + 1e-100)
-        whitener = np.zeros((0, len(centre)))
-        if len(centre) <= _MOST_FOR_CORRELATIONS:
-            _, sizes, axes = np.linalg.svd((shaping - centre) / scale / np.sqrt(len(shaping)), full_matrices=False)
-            whitener = axes / np.maximum(sizes, 1e-6)[:, None]
+        _, sizes, axes = np.linalg.svd((shaping - centre) / scale / np.sqrt(len(shaping)), full_matrices=False)
+        whitener = (axes / np.maximum(sizes, _ROUNDING)[:, None])[: len(shaping) // 2]
         reference, probes = _flat(density, list(sets)), density.draw_prior(_PROBES, rng)
         limits = _distances((rows[len(shaping) :] - centre) / scale, whitener).max(axis=0)
-        return cls(list(sets), reference, probes, density.log_density(probes), centre, scale, whitener, limits)
+        return cls(list(sets), reference, probes, density.signature(probes), centre, scale, whitener, limits)
 
     def is_for(self, density: Density) -> bool:
         """Whether this is the certified model, with the same values for all data that did not vary."""
@@ -54,10 +52,12 @@ class Cover:
         if ends[-1] != self.reference.size:
             return False
         parts = zip(self.names, np.split(self.reference, ends)[1:-1], strict=True)
-        heights = density.with_data({name: part.reshape(data[name].shape) for name, part in parts}).log_density(
+        signature = density.with_data({name: part.reshape(data[name].shape) for name, part in parts}).signature(
             self.probes
         )
-        return np.allclose(heights, self.heights, rtol=1e-9, atol=1e-9, equal_nan=True)
+        return signature.shape == self.signature.shape and np.allclose(
+            signature, self.signature, rtol=1e-9, atol=1e-9, equal_nan=True
+        )
 
     def reach(self, density: Density) -> float:
         """How far out its data are. 1 is the edge of the range, and the data that it was certified on are inside."""
@@ -82,5 +82,7 @@ def _flat(density: Density, names: list[str]) -> Array:
 
 
 def _distances(scores: Array, whitener: Array) -> Array:
-    overall = np.linalg.norm(scores @ whitener.T if len(whitener) else scores, axis=1)
-    return np.column_stack([overall, np.abs(scores).max(axis=1, initial=0)])
+    """Along the simulations' main axes, off them if they are too few to span the data, and in any one value."""
+    along = scores @ whitener.T
+    off = np.abs(scores - along / np.einsum("ij,ij->i", whitener, whitener) @ whitener).max(axis=1, initial=_ROUNDING)
+    return np.column_stack([np.linalg.norm(along, axis=1), off, np.abs(scores).max(axis=1, initial=0)])

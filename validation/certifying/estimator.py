@@ -28,7 +28,8 @@ from retrodict.validation.parameters import Parameter, columns_of, list_paramete
 from retrodict.validation.preparation import Prepared
 
 # Balanced draws give a mean and an sd far better than their number suggests.
-_QUICK_DRAWS, _REWEIGHTED_DRAWS = 256, 512
+# No certificate vouches for those of "exact", so it takes as many as a fit.
+_QUICK_DRAWS, _MORE_DRAWS = 256, {"importance": 512, "exact": 4000}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +42,7 @@ class Estimate(Checked):
     proposals: Array
     weights: Array
     efficiency: float
+    drift: float
 
     @cached_property
     def draws(self) -> dict[str, Array]:
@@ -106,30 +108,30 @@ class FastEstimator:
             except NoStartError as error:
                 raise InputError(f"The estimator cannot be prepared: {error}.") from None
             self.parameters = list_parameters(problem, density, density.constrain(density.draw_prior(100, self._rng())))
-        self._normals = balanced_normals(
-            _REWEIGHTED_DRAWS if method == "importance" else _QUICK_DRAWS, density.size, self._rng()
-        )
+        self._normals = balanced_normals(_MORE_DRAWS.get(method, _QUICK_DRAWS), density.size, self._rng())
         self._standing = [guard.one_mode(self.groundwork.search)] if self.groundwork.has_searched else []
         self._cover: Cover | None = None
         self._least_efficiency: float | None = None
+        self._most_drift = 0.0
         self._standing.append(self._read(certificate))
 
     def estimate(self, data: Mapping[str, Any] | None = None) -> Estimate:
         """For new values, of the same shapes, of observed variables or `pm.Data`, by name. Nothing is compiled."""
-        return self.answer(data or {}, self._normals)
+        return self.answer({} if data is None else dict(data.items()), self._normals)
 
     def answer(self, data: Mapping[str, Any], normals: Array) -> Estimate:
         """`normals` are turned into the draws. The guard always uses its own, so that its verdict is the same."""
         prepared = self.prepared.declared
         density = prepared.with_data(data) if data else prepared
-        for name in data:
+        names = [prepared.aliases.get(name, name) for name in data]
+        for name in names:
             if not np.isfinite(density.data[name]).all():
                 raise InputError(f"{name!r} has missing or infinite values.")
         try:
             found = self._approximate(density, self._rng())
         except RefusedError as error:
             refusal = Check("approximation", "fail", None, None, f"The method gives no answer, because {error}.")
-            return Estimate([refusal], self.parameters, density, normals[:0], np.zeros(0), 0.0)
+            return Estimate([refusal], self.parameters, density, normals[:0], np.zeros(0), 0.0, 0.0)
         target = density.target(gradient=False)
 
         def proposed(standard: Array) -> tuple[Array, Array]:
@@ -138,9 +140,11 @@ class FastEstimator:
 
         points, log_ratios = proposed(self._normals)
         weights = guard.Weights.of(log_ratios)
+        drift = 0.0 if found.reweight else guard.drift_of(points - found.centre, log_ratios)
         checks = [*self._standing, guard.importance_weights(weights, self._least_efficiency)]
+        checks += [] if found.reweight else [guard.skew(drift, self._most_drift)]
         if self._cover:
-            others = (name for name in data if name not in self._cover.names)
+            others = (name for name in names if name not in self._cover.names)
             changed = [name for name in others if not np.array_equal(density.data[name], prepared.data[name])]
             if changed:
                 checks[len(self._standing) - 1] = guard.uncertified(f"it holds {changed[0]!r} at other values")
@@ -152,7 +156,7 @@ class FastEstimator:
         shares = softmax(log_ratios) if found.reweight else np.full(len(points), 1 / len(points))
         if found.reweight:
             checks.append(guard.enough_weight(weights))
-        return Estimate(checks, self.parameters, density, points, shares, weights.efficiency)
+        return Estimate(checks, self.parameters, density, points, shares, weights.efficiency, drift)
 
     def _read(self, certificate: Dossier | None) -> Check:
         if self.method == "exact":
@@ -170,6 +174,7 @@ class FastEstimator:
         if methods.loc[self.method, "verdict"] == "fail":
             return Check("certificate", "fail", None, None, "The certificate refuses this method for this problem.")
         self._cover, self._least_efficiency = cover, float(methods["least_efficiency"][self.method])
+        self._most_drift = float(methods["most_drift"][self.method])
         return Check("certificate", "pass", None, None, "The method agreed with checked NUTS over the operating range.")
 
     def _find_modes(self) -> Search:

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.special import softmax
 
 from retrodict.inference.search import Search
 from retrodict.models.inputs import Array
 from retrodict.validation.check import Check, at_least, at_most
 
-MAX_PARETO_K = 0.7
+MAX_MEAN_ERROR, MAX_WIDTH_ERROR, MAX_PARETO_K = 0.2, 0.15, 0.7
+# Less than the whole limit, since the allowance for chance has been taken off, and transforms add to the error.
+_MOST_DRIFT = 0.5
 # Weights more even than this have no tail worth measuring.
 _EVEN = 0.5
 _LEAST_REWEIGHTED = 0.1
@@ -47,6 +50,20 @@ def importance_weights(weights: Weights, least_certified: float | None) -> Check
         finding += f" The certified cases went down to {least_certified:.0%}."
         return at_least(name, weights.efficiency, least_certified / 4, finding, advice, "warn")
     return at_most(name, weights.pareto_k, MAX_PARETO_K, finding, advice, "warn")
+
+
+def drift_of(offsets: Array, log_ratios: Array) -> float:
+    """How far reweighting a Gaussian's draws moves a mean or an sd, beyond chance, over a certificate's limit."""
+    weights, scores = np.nan_to_num(softmax(log_ratios)), offsets / offsets.std(axis=0)
+    mean, chance = weights @ scores, 3 * np.sqrt(max(weights @ weights - 1 / len(weights), 0))
+    width = np.abs(np.sqrt(np.maximum(weights @ scores**2 - mean**2, 0)) - 1)
+    return float(max((np.abs(mean).max() - chance) / MAX_MEAN_ERROR, (width.max() - chance) / MAX_WIDTH_ERROR, 0))
+
+
+def skew(drift: float, most_certified: float) -> Check:
+    finding = f"Reweighting would move a mean or an sd by {drift:.2f} of what a certificate allows."
+    advice = f"The posterior is skewed for these data. {_UNCOVERED} Try the method 'importance', or NUTS."
+    return at_most("skew", drift, max(_MOST_DRIFT, most_certified), finding, advice, "warn")
 
 
 def enough_weight(weights: Weights) -> Check:

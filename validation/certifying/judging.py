@@ -7,12 +7,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from retrodict.inference.journal import Record
+from retrodict.validation.certifying.guard import MAX_MEAN_ERROR, MAX_WIDTH_ERROR
 from retrodict.validation.check import Check, at_least, at_most, skipped
 
 # For each error: its limit, its Monte Carlo sd times the root of the reference's ESS, and what it means.
 _ERRORS = {
-    "mean_error": (0.2, 1.0, "A mean is off by {:.2f} posterior sd"),
-    "width_error": (0.15, 1.0, "An sd is off by {:.0%}"),
+    "mean_error": (MAX_MEAN_ERROR, 1.0, "A mean is off by {:.2f} posterior sd"),
+    "width_error": (MAX_WIDTH_ERROR, 1.0, "An sd is off by {:.0%}"),
     "interval_error": (0.5, 2.7, "An end of a 95% interval is off by {:.2f} sd"),
     "shape_error": (0.5, 1.5, "The draws' mean log-density is off by {:.2f} of its sd"),
 }
@@ -30,6 +31,9 @@ def case_table(records: Sequence[Record], methods: Sequence[str], labels: Sequen
             row: dict[str, object] = {"case": number, "method": method}
             if method in record:
                 (mean, sd, *ends), (true_mean, true_sd, *true_ends) = record[method], record["nuts"]
+                # A derived quantity that is constant in this posterior has no sd to be judged by.
+                varies = true_sd > 0
+                sd, true_sd = np.where(varies, sd, 1), np.where(varies, true_sd, 1)
                 shifts = np.abs(mean - true_mean) / true_sd
                 errors = {
                     "mean_error": shifts[:-1],
@@ -46,12 +50,12 @@ def case_table(records: Sequence[Record], methods: Sequence[str], labels: Sequen
                     "widest": ratios.max(),
                     "worst_parameter": labels[shifts[:-1].argmax()],
                 }
-                row["efficiency"] = float(record.get(f"{method}_efficiency", np.nan))
+                row["efficiency"], row["drift"] = record.get(f"{method}_guard", (np.nan, np.nan))
                 if "truth" in record:
-                    row["coverage"] = np.mean((ends[0][:-1] < record["truth"]) & (record["truth"] < ends[1][:-1]))
+                    row["coverage"] = np.mean((ends[0][:-1] <= record["truth"]) & (record["truth"] <= ends[1][:-1]))
             rows.append(row)
     errors_and_excess = [f"{name}{suffix}" for suffix in ("", "_beyond_chance") for name in _ERRORS]
-    others = ["narrowest", "widest", "efficiency", "coverage", "worst_parameter"]
+    others = ["narrowest", "widest", "efficiency", "drift", "coverage", "worst_parameter"]
     return pd.DataFrame(rows, columns=["case", "method", *errors_and_excess, *others]).fillna({"worst_parameter": ""})
 
 

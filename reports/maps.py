@@ -18,6 +18,12 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "chosen": {"marker": "^", "color": RED, "markersize": 8},
     "candidates": {"marker": "o", "color": GREY, "markersize": 3},
 }
+_LABEL: dict[str, Any] = {
+    "textcoords": "offset points",
+    "fontsize": 6,
+    "color": INK,
+    "bbox": {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6},
+}
 
 
 def map_figure(table: Table) -> Figure:
@@ -36,7 +42,7 @@ def map_figure(table: Table) -> Figure:
         axes.plot(*held.T, linestyle="", label=layer, rasterized=len(held) > 500, **look)
     for point, label in zip(points, table["label"].values, strict=True):
         if label:
-            axes.annotate(short(label, 14), point, xytext=(4, 3), textcoords="offset points", fontsize=6, color=INK)
+            axes.annotate(short(label, 14), point, xytext=(4, 3), **_LABEL)
     if table.aspect:
         axes.set_aspect(float(table.aspect), adjustable="box" if "field" in table else "datalim")
     axes.locator_params(nbins=5)

@@ -10,7 +10,15 @@ from scipy.sparse.csgraph import connected_components
 from retrodict.inference.journal import Record
 from retrodict.locating.picks import Event, Picks
 from retrodict.locating.sheets import regions_in
-from retrodict.models.tables import Table, evenly_spaced, gallery_table, interval_table, map_table, text_table
+from retrodict.models.tables import (
+    Table,
+    evenly_spaced,
+    gallery_table,
+    interval_table,
+    map_table,
+    text_table,
+    value_table,
+)
 from retrodict.models.wave.cautions import DISTRUSTED
 from retrodict.reports.numbers import to_width
 
@@ -29,7 +37,8 @@ def catalogue_tables(picks: Picks, records: Sequence[Record], sheets: Mapping[st
         for number, network in enumerate(networks[:_MOST_MAPS], start=1):
             title = "Map" if len(networks) == 1 else f"Map of network {number} of {len(networks)}"
             tables += _maps(title, picks.frame.axes, network)
-        tables += [_residuals(sheets["residuals"])] if len(sheets["residuals"]) else []
+        if len(sheets["residuals"]):
+            tables.append((_residuals if len(answered) > 1 else _own_residuals)(sheets["residuals"]))
         tables.append(_gallery(picks.frame.axes, answered[:_MOST_EVENTS_SHOWN]))
     return tables
 
@@ -110,6 +119,13 @@ def _residuals(residuals: pd.DataFrame) -> Table:
     )
     interval = (quantiles[0.5], quantiles[0.1], quantiles[0.9])
     return interval_table("Residuals by sensor", note, rows, {"Residual": interval}, one_axis=2)
+
+
+def _own_residuals(residuals: pd.DataFrame) -> Table:
+    columns = {"Residual": residuals["residual"], "Chance of bad": residuals["chance_of_bad"].round(3)}
+    return value_table(
+        "Residuals by sensor", "Measured minus predicted time.", list(residuals["sensor"]), columns, "z.3g"
+    )
 
 
 def _gallery(axes: list[str], answered: list[tuple[Event, Record]]) -> Table:

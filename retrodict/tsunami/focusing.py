@@ -28,7 +28,7 @@ _INERTIA = 0.05
 
 
 class Focuser:
-    """Each change of prior needs a new set-up. There is one for each raise, and one for each new witness."""
+    """Each change of prior needs a new set-up. There is one for each raise, and one at 2, 3, 4, 8, 16... witnesses."""
 
     def __init__(self, twin: Twin, earthquake: Earthquake) -> None:
         self._stated = self.inversion = Inversion(twin, earthquake)
@@ -41,11 +41,12 @@ class Focuser:
         if not all(station in gauges and gauges[station].extends(old) for station, old in self._gauges.items()):
             self._broad, self._raises, self._focused = self._stated, 0, None
         self._gauges = gauges
-        passed = [time for station, gauge in gauges.items() if (time := self._passed(station, gauge))]
+        passed = sorted(step for station, gauge in gauges.items() if (step := self._passed(station, gauge)))
         if len(passed) < _LEAST_WITNESSES:
             self.inversion = self._large_enough(gauges)
             return
-        broad = self._large_enough({station: gauge.until(max(passed)) for station, gauge in gauges.items()})
+        heeded = len(passed) if len(passed) < 4 else 2 ** int(np.log2(len(passed)))
+        broad = self._large_enough({station: gauge.until(passed[heeded - 1]) for station, gauge in gauges.items()})
         if self._focused is None or not broad.has_read(self._learnt_from):
             self._focused = None  # frees its memory first
             self._focused, self._learnt_from = Inversion(broad.twin, broad.earthquake, _focus(broad)), broad.readings

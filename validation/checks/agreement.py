@@ -37,9 +37,10 @@ def against_exact(sample: Sample, exact: ExactPosterior) -> Comparison:
 def agreement(method: str, reference: str, comparison: Comparison) -> Check:
     """`reference` is another method's name, or "exact"."""
     z, where = comparison.worst
+    other = "the exact posterior" if reference == "exact" else DISPLAY_NAMES[reference]
     shift, spread = comparison.detectable
     finding = (
-        f"{DISPLAY_NAMES[method]} and {DISPLAY_NAMES.get(reference, 'the exact posterior')} differ by at most "
+        f"{DISPLAY_NAMES[method]} and {other} differ by at most "
         f"{z:.1f} Monte Carlo standard errors, in {where}. "
         f"A shift of {shift:.2g} sd, or a spread wrong by {spread:.1%}, would have been seen."
     )

@@ -27,7 +27,7 @@ from retrodict.models.inputs import Array
 
 # Stages of (steps, learning rate). The answer is the mean of the iterates of the last.
 _STAGES = ((500, 0.1), (1000, 0.03), (1000, 0.01), (6000, 0.01))
-_UNIT_RHO = float(np.log(np.e - 1))  # PyMC's sds are the softplus of its parameters
+_UNIT_RHO = float(np.log(np.expm1(1)))  # PyMC's sds are the softplus of its parameters
 _MOST_UNKNOWNS = 500
 
 

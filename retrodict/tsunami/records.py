@@ -89,7 +89,7 @@ def _dart(path: Path, rows: list[bytes], origin: float | None) -> Record:
     except ValueError as error:
         raise InputError(f"{path} is not all in the DART form, YYYY MM DD hh mm ss T HEIGHT: {error}") from None
     seconds = (stamps - pd.Timestamp(0)).dt.total_seconds().to_numpy() - _needed(origin, path.name)
-    return Record(seconds, table["height"].mask(table["height"] >= _MISSING).to_numpy(), has_tide=True)
+    return Record(seconds.astype(float), table["height"].mask(table["height"] >= _MISSING).to_numpy(), has_tide=True)
 
 
 def _table(table: Table, origin: float | None) -> Record:

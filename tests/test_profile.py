@@ -117,9 +117,10 @@ def test_placeholders_are_left_out_and_other_tiny_errors_are_warned_of(clean):
 
 
 def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
-    offsets = np.linspace(-0.5, 0.97, 24)
+    # A smooth truth: 24 coefficients cannot follow a pedestal.
+    offsets, truth = np.linspace(-0.5, 0.97, 24), shape(np.random.default_rng(1), pedestal=False)
     paths = Chords.through_cylinder(offsets, 1, 0, 0)
-    values = TRUTH(paths.paths).mean(axis=1) * paths.lengths
+    values = truth(paths.paths).mean(axis=1) * paths.lengths
     table = pd.DataFrame({"p": offsets, "$y$": np.random.default_rng(2).normal(values, 20), "shot": "007"})
     pd.concat([table, table.assign(shot="8", p=5), table[:1].assign(p=np.nan)]).to_csv(
         tmp_path / "data.csv", index=False
@@ -143,7 +144,7 @@ def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
     run = CliRunner().invoke(app, ["profile", str(tmp_path / "data.csv"), *options, "--out", str(tmp_path / "out")])
     assert (run.exit_code, "1 row(s) with a missing value" in " ".join(run.output.split())) == (0, True)
     result = retrodict.load(tmp_path / "out")
-    assert z_of(result, TRUTH) < 4.5 < z_of(result, lambda x: 1.3 * TRUTH(x))
+    assert z_of(result, truth) < 4.5 < z_of(result, lambda x: 1.3 * truth(x))
     assert result.idata.posterior["coefficients"].shape[-1] == 24
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "profile.csv"), result.sheets["profile"])
     assert "Random-walk Metropolis" in (tmp_path / "out" / "report.html").read_text()

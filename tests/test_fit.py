@@ -62,18 +62,6 @@ def test_remedies_are_climbed_and_recorded():
     assert (second["remedy"], second["failed"]) == ("more draws", [])
 
 
-def test_a_narrow_miss_of_the_exact_posterior_is_settled_by_more_draws_and_a_real_bias_stays():
-    problem = wave_study()
-    exact = problem.exact()
-    retried = []
-    for seed in range(12):
-        shifted = {name: [replace(m, values=m.values + 0.075 * m.sd) for m in own] for name, own in exact.items()}
-        result = retrodict.fit(replace(problem, exact=lambda shifted=shifted: shifted), seed=seed)
-        if "nuts_vs_exact" in result.provenance["attempts"][0]["failed"]:
-            retried.append((len(result.provenance["attempts"]), result.verdict))
-    assert {(1, "fail"), (2, "fail")} == set(retried)
-
-
 def test_the_ladder_ends_at_its_top_or_at_its_budgets(monkeypatch):
     calls = faults.spoil(monkeypatch, "nuts", stats=lambda s: s | {"diverging": np.ones_like(s["diverging"])})
     assert retrodict.fit(wave_study(), seed=1).provenance["why_stopped"] == "Every remedy was tried."

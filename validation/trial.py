@@ -13,7 +13,6 @@ from retrodict.validation.check import Check, skipped, verdict_of
 from retrodict.validation.checks import agreement
 from retrodict.validation.checks.convergence import convergence_checks
 from retrodict.validation.checks.tails import unexplored_tails
-from retrodict.validation.ladder import LADDER
 from retrodict.validation.preparation import Prepared
 from retrodict.validation.sample import Sample
 
@@ -22,7 +21,6 @@ _MOST_UNKNOWNS_FOR_METROPOLIS = 100
 _MOST_REFERENCE_DRAWS = 10_000
 # A cross-check may spend this many times the evaluations of the run that it checks.
 _REFERENCE_COST = 30
-_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -70,12 +68,10 @@ class Examiner:
         against_exact = self._against_exact(sample)
         reference, cross_checks = self._cross_check(sample, task)
         checks += [against_exact, *cross_checks, *([self._against_exact(reference)] if reference else [])]
-        # Converged draws that miss the exact posterior by a margin are wrong, and get no second chance to hide it.
+        # Converged draws that miss the exact posterior are wrong, and get no second chance to hide it.
         # A missed mode calls for a new search, not for more of the same sampling.
         trial = Trial(sample, reference, checks)
-        is_final = (
-            against_exact.status == "fail" and not _is_marginal(against_exact, task)
-        ) or trial.higher_ground is not None
+        is_final = against_exact.status == "fail" or trial.higher_ground is not None
         return trial, sample.run, [] if is_final else checks
 
     def _against_exact(self, sample: Sample) -> Check:
@@ -109,12 +105,3 @@ class Examiner:
             has_fallback = self.exact is not None or other != others[-1]
             checks.append(agreement.powerless(self._method, other, comparison.ess, self._needed_ess, has_fallback))
         return None, checks
-
-
-def _is_marginal(miss: Check, task: Task) -> bool:
-    """Standard errors are themselves estimates, so a correct run lands just past the limit now and then.
-
-    If the first remedy at least triples the draws, a real bias of that size will stand well past it.
-    """
-    is_near = miss.value is not None and miss.threshold is not None and miss.value < _MARGIN * miss.threshold
-    return is_near and 3 * task.effort.draws <= LADDER[0].draws

@@ -82,6 +82,7 @@ class Problem:
         faults: Lists the parameter values at which the user's own code has raised, and forgets them.
         slow: Each evaluation runs the user's Python code, so searches and cross-checks spend fewer.
         cross_check: The sampler to try first as the cross-check, where Metropolis is known to be too slow.
+        target_accept: For a posterior so curved that small steps from the start cost less than a remedy.
         funnel: Says which unknowns widen with a fitted scale.
         nuisance: Variables that are not the answer, so that nobody is warned if the prior decides them.
         standardised: The standard normals of a non-centred form. Sensitivity to their prior is not measured.
@@ -103,6 +104,7 @@ class Problem:
     faults: Callable[[], Sequence[str]] | None = None
     slow: bool = False
     cross_check: str | None = None
+    target_accept: float | None = None
     funnel: Funnel | None = None
     nuisance: Sequence[str] = ()
     standardised: Sequence[str] = ()

@@ -117,8 +117,7 @@ def test_placeholders_are_left_out_and_other_tiny_errors_are_warned_of(clean):
 
 
 def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
-    # A smooth truth: 24 coefficients cannot follow a pedestal.
-    offsets, truth = np.linspace(-0.5, 0.97, 24), shape(np.random.default_rng(1), pedestal=False)
+    offsets, truth = np.linspace(-0.5, 0.97, 24), TRUTH
     paths = Chords.through_cylinder(offsets, 1, 0, 0)
     values = truth(paths.paths).mean(axis=1) * paths.lengths
     table = pd.DataFrame({"p": offsets, "$y$": np.random.default_rng(2).normal(values, 20), "shot": "007"})

@@ -65,9 +65,7 @@ class Prepared:
         search = find_modes(target, self.sampled.draw_prior, hints, budget, rng, workers)
         atlas = search.atlas
         effort = Effort(draws, evaluations=SLOW_EVALUATIONS) if slow else Effort(draws)
-        if self.problem.funnel:
-            # Its wide end is curved, and small steps from the start cost less than a remedy for one divergence.
-            effort = replace(effort, target_accept=0.92)
+        effort = replace(effort, target_accept=self.problem.target_accept or effort.target_accept)
         return Task(target._replace(steps=1e-4 * conditional_scales(atlas)), search, atlas, effort, rng, workers)
 
 

@@ -11,7 +11,7 @@ from scipy.interpolate import BSpline
 from retrodict.models.inputs import Array
 
 # Below this share of its height the profile turns from linear to exponential.
-KNEE = 0.05
+KNEE = 0.15
 # A coefficient of 0 gives this share of the height.
 MIDDLE = 0.5
 _LEAST_GRID = 101
@@ -50,6 +50,10 @@ class Curve:
         identity = np.eye(self.count)
         return np.vstack([identity[0], np.diff(identity, 2, axis=0), identity[-1]])
 
+    @cached_property
+    def ends(self) -> Array:
+        return self.basis(np.array(self.span))
+
     def latent(self, values: Array) -> Array:
         """The spline that gives these values. Those that are all but zero are raised to what a spline can follow."""
         scaled = np.maximum(values / (self.height * KNEE), 1e-4)
@@ -63,3 +67,7 @@ def positive(spline: Any) -> Any:
 
 def positive_slope(spline: Any) -> Any:
     return pt.sigmoid((spline + MIDDLE) / KNEE)
+
+
+def spline_of(profile: Any) -> Any:
+    return profile + KNEE * pt.log1mexp(-profile / KNEE) - MIDDLE

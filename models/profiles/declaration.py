@@ -15,7 +15,7 @@ import pytensor.tensor as pt
 from retrodict.models.contamination import ContaminatedNormal
 from retrodict.models.inputs import Array
 from retrodict.models.problem import LOG_JACOBIAN, Reduction
-from retrodict.models.profiles.curve import Curve, positive, positive_slope
+from retrodict.models.profiles.curve import Curve, positive, positive_slope, spline_of
 from retrodict.models.profiles.setting import END_SD, Setting
 from retrodict.models.profiles.whitening import BandedDraw, as_band
 
@@ -36,8 +36,10 @@ def declare(setting: Setting) -> pm.Model:
             root = pm.Data("prior_root", np.linalg.cholesky(prior.covariance))
             coefficients = pm.Data("prior_mean", prior.mean) + root @ pm.Normal("departures", shape=curve.count)
         else:
-            bends = _bend_sd(curve) * pm.Normal("bends", shape=curve.count)
-            coefficients = pm.Data("unbending", np.linalg.inv(curve.bending)) @ bends
+            bends = _bend_sd(curve) * pm.Normal("bends", shape=curve.count - 2)
+            ends = spline_of(pm.HalfNormal("ends", END_SD, shape=2))
+            unbending = np.linalg.inv(np.vstack([curve.bending[1:-1], curve.ends]))
+            coefficients = pm.Data("unbending", unbending) @ pt.concatenate([bends, ends])
         _observe(setting, pm.Deterministic("coefficients", coefficients), error_scale)
         _derive(curve, coefficients)
     return model
@@ -48,22 +50,28 @@ def reduction_of(setting: Setting) -> Reduction:
     curve = setting.curve
     width = 4 if all(channels.are_points for channels in setting.channels.values()) else curve.count
 
+    def data_of(own: Setting) -> dict[str, Array]:
+        return {"information": as_band(own.stand_in.information, width), "pull": own.stand_in.pull}
+
     def data_for(observed: Mapping[str, Array]) -> dict[str, Array]:
         channels = {name: replace(own, values=observed[name]) for name, own in setting.channels.items()}
-        information, pull = replace(setting, channels=channels).linearised()
-        return {**observed, "information": as_band(information, width), "pull": pull}
+        return {**observed, **data_of(replace(setting, channels=channels))}
 
-    data = data_for({name: channels.values for name, channels in setting.channels.items()})
     with pm.Model() as model:
         error_scale, sd, normals = _error_scale(setting), _bend_sd(curve), pm.Normal("normals", shape=curve.count)
-        stand_in = pm.Data("information", data["information"]), pm.Data("pull", data["pull"])
-        coefficients, log_root, _ = BandedDraw()(
-            sd**-2, pt.as_tensor(error_scale, dtype="float64") ** -2, normals, *stand_in
+        stand_in = [pm.Data(name, values) for name, values in data_of(setting).items()]
+        stiffness, trust = (
+            pt.concatenate([[END_SD], sd, [END_SD]]) ** -2,
+            pt.as_tensor(error_scale, dtype="float64") ** -2,
         )
-        differences = coefficients[:-2] - 2 * coefficients[1:-1] + coefficients[2:]
-        bends = pm.Deterministic("bends", pt.concatenate([coefficients[:1], differences, coefficients[-1:]]) / sd)
-        log_jacobian = pm.Deterministic(LOG_JACOBIAN, -pt.log(sd).sum() - log_root)
-        pm.Potential("prior_of_bends", log_jacobian + (normals**2 - bends**2).sum() / 2)
+        coefficients, log_root, _ = BandedDraw()(stiffness, trust, normals, *stand_in)
+        bends = pm.Deterministic("bends", (coefficients[:-2] - 2 * coefficients[1:-1] + coefficients[2:]) / sd)
+        spline = pm.Data("end_basis", curve.ends) @ coefficients
+        ends, log_slope = pm.Deterministic("ends", positive(spline)), pt.log(positive_slope(spline)).sum()
+        log_volume = log_slope - pt.log(sd).sum() - log_root
+        pm.Deterministic(LOG_JACOBIAN, log_volume - pt.log(ends).sum())  # the declared model samples their logs
+        squares = (bends**2).sum() + (ends**2).sum() / END_SD**2
+        pm.Potential("prior_of_shape", log_volume + ((normals**2).sum() - squares) / 2)
         _observe(setting, coefficients, error_scale)
     return Reduction(model, data_for)
 
@@ -75,7 +83,7 @@ def _bend_sd(curve: Curve) -> Any:
     usual = pm.LogNormal("usual_roughness", np.log(ROUGHNESS[0]), ROUGHNESS[1])
     local = usual * pt.exp(pm.Data("wander_root", between) @ pm.Normal("wander", shape=_ROUGHNESS_KNOTS))
     roughness = pm.Deterministic("roughness", _LEAST_ROUGHNESS + local)
-    return pt.concatenate([[END_SD], roughness * pm.Data("bend_unit", curve.knot_step**1.5), [END_SD]])
+    return roughness * pm.Data("bend_unit", curve.knot_step**1.5)
 
 
 def _error_scale(setting: Setting) -> Any:

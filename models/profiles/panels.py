@@ -22,7 +22,7 @@ def _band(draws: Array) -> Interval:
 
 def prior_share(setting: Setting, draws: Draws) -> Array:
     """Along the grid, the share of the spline's posterior variance that comes from the prior and not from noise."""
-    curve, information = setting.curve, setting.linearised()[0]
+    curve, information = setting.curve, setting.stand_in.information_of_data
     if setting.prior:
         precisions = [np.linalg.inv(setting.prior.covariance)]
     else:

@@ -23,6 +23,7 @@ _NUISANCE = (
     "wander",
     "roughness",
     "bends",
+    "ends",
     "departures",
     "excess_noise",
     "error_scale",
@@ -82,6 +83,7 @@ def profile(
         standardised=("bends", "wander", "departures"),
         cautions=partial(cautions, setting),
         cross_check=None if prior else "hmc",
+        target_accept=None if setting.is_nearly_linear else 0.98,
     )
 
 

@@ -1,6 +1,8 @@
 """Everything that defines a profile problem, and its linearisation."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -9,7 +11,7 @@ from retrodict.models.inputs import Array
 from retrodict.models.profiles.curve import KNEE, MIDDLE, Curve
 from retrodict.models.profiles.measurements import Channels
 
-# The ends of the spline, in heights.
+# The profile's two ends are half-normal, in heights. A Gaussian on the spline would put most of its mass on zero.
 END_SD = 1.5
 _PILOT_ROUGHNESS = 30.0
 
@@ -21,6 +23,14 @@ class ProfilePrior:
     curve: Curve
     mean: Array
     covariance: Array
+
+
+class StandIn(NamedTuple):
+    """A Gaussian in the coefficients for the likelihood and the ends' prior: its precision, and that times its mean."""
+
+    information: Array
+    pull: Array
+    information_of_data: Array
 
 
 @dataclass(frozen=True)
@@ -36,8 +46,13 @@ class Setting:
         """The sds of `curve.bending` @ coefficients, for a roughness at each second difference."""
         return np.r_[END_SD, roughness * self.curve.knot_step**1.5, END_SD]
 
-    def linearised(self) -> tuple[Array, Array]:
-        """A Gaussian stand-in for the likelihood of the coefficients: its precision, and that times its mean."""
+    @property
+    def is_nearly_linear(self) -> bool:
+        """Where a profile may be zero, its positivity bends the posterior. Chords seldom rule that out."""
+        return all(own.are_points and (own.values > 3 * own.errors).all() for own in self.channels.values())
+
+    @cached_property
+    def stand_in(self) -> StandIn:
         curve, coefficients = self.curve, np.zeros(self.curve.count)
         bending = curve.bending / self.bend_sd(np.full(curve.count - 2, _PILOT_ROUGHNESS))[:, None]
         parts = []
@@ -47,11 +62,15 @@ class Setting:
             basis = curve.basis(channels.places if channels.are_points else curve.grid)
             parts.append((basis, curve.height * weight[:, None] * sums, weight * channels.values))
         for _ in range(15):
-            information, pull = np.zeros((curve.count,) * 2), np.zeros(curve.count)
+            of_data, pull = np.zeros((curve.count,) * 2), np.zeros(curve.count)
             for basis, sums, values in parts:
                 level = (basis @ coefficients + MIDDLE) / KNEE
                 slopes = sums * expit(level) @ basis
-                information += slopes.T @ slopes
+                of_data += slopes.T @ slopes
                 pull += slopes.T @ (values - KNEE * sums @ np.logaddexp(0, level) + slopes @ coefficients)
+            # Below the knee, the ends' prior pushes the spline up.
+            push = expit(-(curve.ends @ coefficients + MIDDLE) / KNEE) / KNEE
+            of_ends = curve.ends.T * push**2 @ curve.ends
+            information, pull = of_data + of_ends, pull + push @ curve.ends + of_ends @ coefficients
             coefficients += 0.6 * (np.linalg.solve(information + bending.T @ bending, pull) - coefficients)
-        return information, pull
+        return StandIn(information, pull, of_data)

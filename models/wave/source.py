@@ -93,7 +93,7 @@ def wave_source(
 
 
 def problem_of(survey: Survey, pick_names: Sequence[str], truth: Mapping[str, ArrayLike]) -> Problem:
-    model, names = declare(survey), list(pick_names)
+    model, names, funnel = declare(survey), list(pick_names), _funnel(survey)
     return Problem(
         model,
         title="Wave source",
@@ -102,7 +102,8 @@ def problem_of(survey: Survey, pick_names: Sequence[str], truth: Mapping[str, Ar
         truth=truth,
         tables=lambda draws, _: predictive_tables(survey, names, truth, draws),
         reduction=ring_reduction(survey),
-        funnel=_funnel(survey),
+        funnel=funnel,
+        target_accept=0.92 if funnel else None,  # its wide end is curved
         nuisance=[name for name in _NUISANCE if name in model.named_vars],
         modes=lambda draws: region_of_draw(draws["position"]),
         cautions=partial(cautions, survey, names),

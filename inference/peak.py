@@ -10,6 +10,7 @@ from retrodict.inference.native.target import Target, gradients, log_densities, 
 from retrodict.models.inputs import Array
 
 _PROBE = 0.01  # finite-difference step, in sds
+_SIDES = _PROBE * np.array([1.0, -1.0])[:, None, None]
 _REACHES = np.logspace(-12, 12, 25, base=2)
 
 
@@ -50,15 +51,16 @@ def measure_peak(target: Target, x: Array, value: float, scale: Array) -> Peak |
 def curvature_factor(target: Target, x: Array, factor: Array) -> Array:
     """Difference the gradient along the current axes and rescale them, until the Hessian is the identity."""
     for _ in range(12):
-        values, slopes = gradients(target, np.vstack([x + _PROBE * factor.T, x - _PROBE * factor.T]))
-        slopes = np.where(np.isfinite(values)[:, None], slopes, np.nan) @ factor
-        above, below = np.split(slopes, 2)
-        blocked_above, blocked_below = (~np.isfinite(side).all(axis=1, keepdims=True) for side in (above, below))
-        if (blocked := (blocked_above & blocked_below)[:, 0]).any():
-            factor = factor * np.where(blocked, 0.01, 1.0)
-            continue
-        # Next to a wall, the open side stands in for both.
-        hessian = (np.where(blocked_below, -above, below) - np.where(blocked_above, -below, above)) / (2 * _PROBE)
+        values, slopes = gradients(target, (x + _SIDES * factor.T).reshape(-1, len(x)))
+        slopes = slopes @ factor
+        above, below = slopes[: len(values) // 2], slopes[len(values) // 2 :]
+        if not (is_open := np.isfinite(values + slopes.sum(axis=1)).reshape(2, -1, 1)).all():
+            if not (has_side := is_open.any(axis=0)[:, 0]).all():
+                factor = factor * np.where(has_side, 1.0, 0.01)
+                continue
+            # Next to a wall, the open side stands in for both.
+            above, below = np.where(is_open[0], above, -below), np.where(is_open[1], below, -above)
+        hessian = (below - above) / (2 * _PROBE)
         curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         curvatures = np.abs(curvatures)
         stretch = np.maximum(curvatures, max(1e-4, 1e-12 * curvatures.max())) ** -0.5

@@ -23,6 +23,7 @@ NOTABLE_SHARE = 1e-3
 _PEAKS_PER_ROUND = 100
 _NEAR = 2.0  # in a peak's sds
 _MOST_OFFSETS = 1_000_000
+_SPARE_DRAWS = 1000
 
 
 type PriorDraws = Callable[[int, np.random.Generator], Array]
@@ -86,7 +87,7 @@ def find_modes(
     workers: Workers,
 ) -> Search:
     """Climb from `hints`, from the prior and beyond it, and then from reflections and mutations of what is found."""
-    explorer = _Explorer(target, draw_prior, budget.reach, rng, workers)
+    explorer = _Explorer(target, _Stock(draw_prior, rng).take, budget.reach, rng, workers)
     few = 32 if len(explorer.scale) <= 50 else 6
     if hints is not None:
         explorer.climb_from(hints)
@@ -111,11 +112,29 @@ def find_modes(
     return Search(explorer.peaks, explorer.prior_chart, *counts, budget.reach, settled)
 
 
+class _Stock:
+    """Prior draws, made in bulk, since a call costs as much as thousands of them."""
+
+    def __init__(self, draw_prior: PriorDraws, rng: np.random.Generator) -> None:
+        self._draw_prior, self._rng, self._left = draw_prior, rng, np.zeros(0)
+
+    def take(self, count: int) -> Array:
+        if count > len(self._left):
+            self._left = self._draw_prior(count + _SPARE_DRAWS, self._rng)
+        taken, self._left = self._left[:count], self._left[count:]
+        return taken
+
+
 class _Explorer:
     def __init__(
-        self, target: Target, draw_prior: PriorDraws, reach: float, rng: np.random.Generator, workers: Workers
+        self,
+        target: Target,
+        draw_prior: Callable[[int], Array],
+        reach: float,
+        rng: np.random.Generator,
+        workers: Workers,
     ) -> None:
-        low, centre, high = np.quantile(draw_prior(500, rng), [0.16, 0.5, 0.84], axis=0)
+        low, centre, high = np.quantile(draw_prior(500), [0.16, 0.5, 0.84], axis=0)
         self.scale = np.where(high > low, (high - low) / 2, 1.0)
         self.prior_chart = single_chart(centre, np.diag(self.scale))
         # A funnel is highest in its neck. Tilted by its width, it is highest where its mass is.
@@ -146,7 +165,7 @@ class _Explorer:
     def climb_from_prior(self, count: int) -> None:
         if count > 0:
             self.prior_starts += count
-            self.climb_from(self.draw_prior(count, self.rng))
+            self.climb_from(self.draw_prior(count))
 
     def climb_from_scan(self, count: int, climbs: int) -> bool:
         """Evaluating is cheaper than climbing, so look at many points and climb from the highest.
@@ -154,7 +173,7 @@ class _Explorer:
         Half are prior draws. The rest are stretched beyond the prior, where data in conflict with it put a mode.
         Says whether any point was possible.
         """
-        points, centre = self.draw_prior(count, self.rng), self.prior_chart.centres[0]
+        points, centre = self.draw_prior(count), self.prior_chart.centres[0]
         within, beyond = np.array_split(points, 2)
         beyond = centre + (beyond - centre) * self.reach ** self.rng.random((len(beyond), 1))
         # Far points rarely outrank near ones, so each ring about the prior sends its own best.
@@ -172,7 +191,7 @@ class _Explorer:
         best = np.array([peak.centre for peak in self.peaks[:8]])
         parents = best[self.rng.integers(len(best), size=count)]
         rate = self.rng.uniform(0.1, 0.6, (count, 1))
-        self.climb_from(np.where(self.rng.random(parents.shape) < rate, self.draw_prior(count, self.rng), parents))
+        self.climb_from(np.where(self.rng.random(parents.shape) < rate, self.draw_prior(count), parents))
 
     def climb_from_mirrors(self) -> None:
         """Try the symmetries that measurements often leave: lost signs, and exchanged terms."""

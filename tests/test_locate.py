@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 import retrodict
 from retrodict.cli import app
 from retrodict.models import contamination
+from retrodict.models.regions import regions_of
 from retrodict.models.wave import priors
-from retrodict.models.wave.regions import regions_of
 from retrodict.tabular.times import read_time, write_time
 
 SOURCE = np.array([30.0, 62.0])

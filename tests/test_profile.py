@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from support import public_data
-from support.profiles import measured, places, shape, synthetic
+from support.profiles import OFFSETS, along_chords, measured, places, shape, synthetic
 from typer.testing import CliRunner
 
 import retrodict
@@ -78,6 +78,25 @@ def test_a_steep_edge_is_followed_and_the_core_does_not_ring(clean):
     assert abs(integral["mean"] - np.trapezoid(TRUTH(sheet["x"]), sheet["x"])) < 4 * integral["sd"]
 
 
+def test_a_faint_edge_is_not_taken_for_zero():
+    def faint(x):
+        return TRUTH(x) - 45
+
+    x = np.linspace(0, 1.15, 40)
+    result = fit(x, *measured(faint, np.random.default_rng(7), x))
+    assert result.verdict != "fail"
+    assert z_of(result, faint) < 4.5 < z_of(result, lambda x: faint(x) + 100 * (x > 1))
+
+
+def test_two_shapes_of_profile_are_two_modes(clean):
+    values, modes = clean.idata.posterior["value"].to_numpy().reshape(4000, -1), profile(X, Y, ERROR).modes
+    dented = values - 300 * np.outer(np.arange(4000) < 1000, np.arange(11) == 6)
+    assert (np.bincount(modes({"value": values})).tolist(), np.bincount(modes({"value": dented})).tolist()) == (
+        [4000],
+        [3000, 1000],
+    )
+
+
 def test_units_make_no_difference(clean):
     ours, theirs = (
         clean.summary().loc["integral"],
@@ -117,10 +136,7 @@ def test_placeholders_are_left_out_and_other_tiny_errors_are_warned_of(clean):
 
 
 def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
-    offsets, truth = np.linspace(-0.5, 0.97, 24), TRUTH
-    paths = Chords.through_cylinder(offsets, 1, 0, 0)
-    values = truth(paths.paths).mean(axis=1) * paths.lengths
-    table = pd.DataFrame({"p": offsets, "$y$": np.random.default_rng(2).normal(values, 20), "shot": "007"})
+    table = pd.DataFrame({"p": OFFSETS, "$y$": along_chords(TRUTH, np.random.default_rng(2)).values, "shot": "007"})
     pd.concat([table, table.assign(shot="8", p=5), table[:1].assign(p=np.nan)]).to_csv(
         tmp_path / "data.csv", index=False
     )
@@ -143,7 +159,7 @@ def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
     run = CliRunner().invoke(app, ["profile", str(tmp_path / "data.csv"), *options, "--out", str(tmp_path / "out")])
     assert (run.exit_code, "1 row(s) with a missing value" in " ".join(run.output.split())) == (0, True)
     result = retrodict.load(tmp_path / "out")
-    assert z_of(result, truth) < 4.5 < z_of(result, lambda x: 1.3 * truth(x))
+    assert z_of(result, TRUTH) < 4.5 < z_of(result, lambda x: 1.3 * TRUTH(x))
     assert result.idata.posterior["coefficients"].shape[-1] == 24
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "profile.csv"), result.sheets["profile"])
     assert "Random-walk Metropolis" in (tmp_path / "out" / "report.html").read_text()
@@ -183,6 +199,28 @@ def test_bands_cover_synthetic_profiles(record, pedestal):
     record("profile and gradient inside their bands, 25 profiles", f"{values:.1%} and {slopes:.1%}", "at least 90%")
     record("a profile 5% too high (control)", f"{control:.1%}", "below 90%")
     assert control < 0.9 <= min(values, slopes)
+
+
+@pytest.mark.long
+def test_bands_from_chords_alone_cover_profiles_with_a_pedestal(record):
+    shares = []
+    for rng in np.random.default_rng(200).spawn(10):
+        truth = shape(rng, pedestal=True)
+        result = retrodict.fit(profile(chords=along_chords(truth, rng)), seed=1, remedy_seconds=60)
+        if result.verdict != "fail":
+            sheet = result.sheets["profile"]
+            shares.append(
+                [(size * truth(sheet["x"])).between(sheet["lower"], sheet["upper"]).mean() for size in (1, 1.1)]
+            )
+    held, control = np.mean(shares, axis=0)
+    record("answered", f"{len(shares)} of 10", "")
+    record(
+        "profile inside its band, on average and at worst",
+        f"{held:.1%}, {np.min(shares, axis=0)[0]:.0%}",
+        "at least 90%",
+    )
+    record("a profile 10% too high (control)", f"{control:.1%}", "below 90%")
+    assert control < 0.9 <= held
 
 
 @pytest.mark.long

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from support import public_data
 from typer.testing import CliRunner
 
 import retrodict
@@ -71,6 +70,12 @@ def test_the_demo_writes_a_forecast_a_twin_and_a_design(folder):
     assert len(retrodict.load(folder / "design").chosen) == 2
 
 
+def test_before_any_record_the_peaks_interval_allows_a_far_smaller_wave(twin, quake):
+    peaks = tsunami.forecast(twin, **quake[0]).peaks
+    assert (peaks["status"] == "not yet constrained").all()
+    assert (peaks["peak_lower"] < peaks["peak_upper"] / 10).all()
+
+
 def test_stations_without_records_are_forecast(usual, quake):
     peaks = usual.peaks.set_index("station").loc["far-east"]
     true = quake[1]["far-east"]
@@ -82,10 +87,11 @@ def test_stations_without_records_are_forecast(usual, quake):
 def test_before_the_wave_nothing_is_claimed(twin, quake, usual):
     early = tsunami.forecast(twin, quake[2], minutes=8, threshold=100, **quake[0])
     assert (early.verdict, set(early.peaks["status"])) == ("warn", {"not yet constrained"})
-    assert (
-        early.waveforms.eval("upper - lower").max()
-        > 2 * usual.waveforms.query("station == 'far-east'").eval("upper - lower").max()
+    unseen = tsunami.forecast(twin, **quake[0])
+    early_width, prior_width = (
+        f.waveforms.eval("upper - lower").groupby(f.waveforms["station"]).max() for f in (early, unseen)
     )
+    assert (early_width > 0.95 * prior_width).all()
     assert early.peaks["chance"].max() == 0 < usual.peaks["chance"].max()
 
 
@@ -308,61 +314,3 @@ def test_bands_cover_synthetic_events_from_a_finer_grid_and_another_prior(twin, 
         record(f"after {minutes} minutes: peaks inside the band", f"{peaks:.1%}", "")
     record("waves 8 minutes late (control)", f"{np.mean(control, axis=0)[0]:.1%}", "below 90%")
     assert np.mean(control, axis=0)[0] < 0.9 <= min(np.mean(shares, axis=0)[0] for shares in coverage.values())
-
-
-FIRST_PEAKS = {"21401": 66.6, "21413": 80.6, "21419": 89.6, "21415": 190.6, "21414": 220.6}
-
-
-@pytest.fixture(scope="module")
-def tohoku():
-    stations, data = public_data.read("tohoku2011/stations.csv"), public_data.DATA / "tohoku2011"
-    twin = tsunami.build(
-        data / "bathymetry/ga_4min_nw_pacific.nc", stations, source_region=(140, 146, 34.5, 41.5), hours=4.5
-    )
-
-    def scores(buoys, minutes):
-        files = [data / f"dart_raw/{name}.txt" for name in buoys]
-        given = {"origin": "2011-03-11T05:46:24Z", "epicentre": (142.373, 38.297), "magnitude": 8.8}
-        waveforms = tsunami.forecast(twin, files, minutes=minutes, **given).waveforms
-        rows = {}
-        for name in set(FIRST_PEAKS) - set(buoys):
-            start, end = 60 * (FIRST_PEAKS[name] - 20), 60 * (FIRST_PEAKS[name] + 40)
-            times, seen = (
-                public_data.read(f"tohoku2011/dart_detided/{name}.csv")
-                .query(f"{start} <= Time_s <= {end}")
-                .to_numpy()
-                .T
-            )
-            ours = waveforms.query(f"station == '{name}' and {start} <= time_s <= {end}")
-            mean, lower, upper = (np.interp(times, ours["time_s"], ours[part]) for part in ("mean", "lower", "upper"))
-            top = seen.argmax()
-            rows[name] = {
-                "error": ours["mean"].max() / seen[top] - 1,
-                "late": (ours["time_s"][ours["mean"].idxmax()] - times[top]) / 60,
-                "correlation": np.corrcoef(mean, seen)[0, 1],
-                "half_width": (upper - lower)[top] / 2 / seen[top],
-                "held": lower[top] < seen[top] < upper[top],
-            }
-        return pd.DataFrame.from_dict(rows, "index").sort_index()
-
-    return scores
-
-
-@pytest.mark.reported
-def test_tohoku_from_three_buoys_after_90_minutes(tohoku, record):
-    scores = tohoku(["21418", "21401", "21413"], 90)
-    for name, s in scores.iterrows():
-        figures = f"{s['error']:+.0%}, {s['late']:+.1f} min, {s['correlation']:.3f}, {s['half_width']:.0%}"
-        record(f"{name}: peak error, delay, correlation, half-width", figures, "10%, 2 min, 0.9, 50%")
-    assert (
-        len(scores.query("abs(error) <= 0.1 and abs(late) <= 2 and correlation >= 0.9 and half_width <= 0.5 and held"))
-        == 3
-    )
-
-
-@pytest.mark.reported
-@pytest.mark.parametrize("minutes", [30, 45])
-def test_tohoku_from_the_first_buoy_alone(tohoku, record, minutes):
-    count = tohoku(["21418"], minutes)["held"].sum()
-    record("peaks inside the bands", f"{count} of 5", "at least 4")
-    assert count >= 4

@@ -15,6 +15,7 @@ from retrodict.models.profiles.declaration import SUMMARY_POINTS, declare, reduc
 from retrodict.models.profiles.measurements import Channels, Chords
 from retrodict.models.profiles.panels import cautions, profile_sheet, profile_tables
 from retrodict.models.profiles.setting import ProfilePrior, Setting
+from retrodict.models.regions import region_of_draw
 
 LEAST_COEFFICIENTS, MOST_COEFFICIENTS = 8, 400
 _USUAL_COEFFICIENTS = (30, 100)
@@ -78,8 +79,8 @@ def profile(
         sheets=lambda draws: {"profile": profile_sheet(setting, draws)},
         reduction=None if prior else reduction_of(setting),
         nuisance=[name for name in _NUISANCE if name in model.named_vars],
-        # The search's modes differ in roughness, and the bands, being quantiles, hold them all.
-        modes=lambda draws: np.zeros(len(draws["integral"]), dtype=int),
+        # The search's peaks differ in roughness, which need not show in the profile.
+        modes=lambda draws: region_of_draw(draws["value"]),
         standardised=("bends", "wander", "departures"),
         cautions=partial(cautions, setting),
         cross_check=None if prior else "hmc",

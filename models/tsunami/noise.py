@@ -1,16 +1,13 @@
 """What a buoy records beside the modelled wave, and how wrong the modelled wave may be."""
 
-from math import comb
-
 import numpy as np
 
 from retrodict.models.inputs import Array
 from retrodict.models.tsunami.sea import EARTH_RADIUS, GRAVITY
 from retrodict.models.tsunami.tide import GAUGE_SD
 
-# The model's error, as a share of the wave. What follows a wave has been scattered and reflected, and is modelled
-# worse, so for a long time there is also an error that is a share of the largest wave that has passed.
-DIRECT_ERROR, CODA_ERROR, _MEMORY = 0.05, 0.1, 2 * 3600.0
+# The model's error, as a share of the largest wave so far. It lasts, since reflections are modelled worst of all.
+MODEL_ERROR, _MEMORY = 0.1, 2 * 3600.0
 _ERROR_TIME = 300.0
 _CELLS_NEEDED = 3.0
 # The error in travel time, as a share of it.
@@ -29,11 +26,8 @@ def shaking_sd(times: Array, magnitude: float, distance: float, depth: float) ->
 
 
 def white_sd(heights: Array, shaking: Array) -> Array:
-    """The coda outlasts any formula, so the record's own recent roughness counts too.
-
-    Sixth differences measure it, since they hardly see a wave of more than four samples.
-    """
-    squares = np.diff(heights, 6, prepend=np.full(6, heights[0])) ** 2 / comb(12, 6)
+    """The coda outlasts any formula, so the record's own recent roughness counts too. Third differences measure it."""
+    squares = np.diff(heights, 3, prepend=np.full(3, heights[0])) ** 2 / 20
     roughness = np.convolve(squares, np.ones(_ROUGHNESS_SAMPLES) / _ROUGHNESS_SAMPLES)[: len(heights)]
     return np.sqrt(GAUGE_SD**2 + shaking**2 + roughness)
 
@@ -45,8 +39,7 @@ def model_error_sd(times: Array, sizes: Array, cells: float) -> Array:
     """
     sizes = sizes * np.hypot(1, (_CELLS_NEEDED / cells) ** 2)
     growth = np.exp(times / _MEMORY)
-    largest = np.maximum.accumulate(sizes * growth) / growth
-    return np.hypot(DIRECT_ERROR * largest, CODA_ERROR * np.interp(times - _ERROR_TIME, times, largest, left=0))
+    return MODEL_ERROR * np.maximum.accumulate(sizes * growth) / growth
 
 
 def model_error_correlation(first: Array, second: Array) -> Array:

@@ -12,8 +12,8 @@ from retrodict.models.tsunami.sea import distance
 # A magnitude given within minutes tends to be low. The true one is taken as normal, this far above it, with this sd.
 MAGNITUDE_BIAS, MAGNITUDE_SD = 0.1, 0.2
 RIGIDITY = 4e10
-# The rms uplift over a shallow thrust for each metre of mean slip: 0.3 for even slip, and a third more for patchy.
-UPLIFT_PER_SLIP = 0.4
+# The rms uplift over a shallow thrust for each metre of mean slip, by Okada's solution: 0.24 if even, 0.3 if patchy.
+UPLIFT_PER_SLIP = 0.3
 # Slip is von Karman, with a correlation length of about a third of the fault's width (Mai and Beroza, 2002).
 HURST = 0.75
 _AREA_LOG10_SD = 0.304
@@ -27,6 +27,13 @@ def dimensions(magnitude: Array | float) -> tuple[Array, Array, Array]:
 
 def mean_slip(magnitude: Array | float) -> Array:
     return 10 ** (1.5 * np.asarray(magnitude) + 9.1) / (RIGIDITY * dimensions(magnitude)[2])
+
+
+def size_factors(count: int, rng: np.random.Generator) -> Array:
+    """How a real wave's size compares with the prior's rms, for a magnitude and an area that are both uncertain."""
+    slip, area = (np.log(law(1.0) / law(0.0)) for law in (mean_slip, lambda magnitude: dimensions(magnitude)[2]))
+    spread = np.hypot(MAGNITUDE_SD * (slip + area / 2), np.log(10) * _AREA_LOG10_SD / 2)
+    return rng.lognormal(-(spread**2), spread, count)
 
 
 @dataclass(frozen=True)

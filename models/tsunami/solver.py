@@ -5,8 +5,10 @@ started from the station's footprint divided by the area.
 """
 
 from collections.abc import Iterator
-from threading import Lock
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -24,7 +26,6 @@ SHELF_DRAG = 1e-3
 _FLOOR = 1e-20
 _STEPS_A_SWEEP = 8
 _LINE = 16  # numbers in a line of the processor's cache
-_threads_in_use = Lock()
 
 
 class Stencil(NamedTuple):
@@ -71,16 +72,23 @@ class Solver:
         inside[:] = height
         state[0] += _FLOOR
         bands = min(threads, state.shape[1] // (2 * _STEPS_A_SWEEP + 2))
-        while True:
-            yield inside
-            for done in range(0, self.steps, _STEPS_A_SWEEP):
-                steps = min(_STEPS_A_SWEEP, self.steps - done)
-                if bands == 1:
-                    _sweep(self.stencil, state, 1, state.shape[1], steps, False)
-                    continue
-                with _threads_in_use:  # Numba's simplest thread pool serves one caller at a time
-                    numba.set_num_threads(min(bands, numba.config.NUMBA_NUM_THREADS))
-                    _sweep_in_bands(self.stencil, state, steps, bands)
+        edges = 1 + (state.shape[1] - 1) * np.arange(bands + 1) // bands
+        # Python's threads sleep while they wait. OpenMP's spin, and are ten times slower on a busy machine.
+        with ThreadPoolExecutor(bands) as pool:
+            while True:
+                yield inside
+                for done in range(0, self.steps, _STEPS_A_SWEEP):
+                    self._advance(state, edges, min(_STEPS_A_SWEEP, self.steps - done), pool)
+
+    def _advance(self, state: np.ndarray, edges: np.ndarray, steps: int, pool: ThreadPoolExecutor) -> None:
+        for edge in edges[1:-1]:
+            _north_flux(self.stencil, state, edge - 1)
+        own, *others = (partial(_sweep, self.stencil, state, *band, steps, True) for band in pairwise(edges))
+        running = list(map(pool.submit, others))
+        own()
+        for band in running:
+            band.result()
+        _sweep_wedges(self.stencil, state, edges, steps)
 
     def sensitivity(self, station: Footprint, window: tuple[slice, slice], threads: int = 1) -> Iterator[Array]:
         """At each interval, how the station's reading depends on the first height of each cell in the window."""
@@ -109,13 +117,11 @@ def _sponge(length: int, cells_a_step: float) -> Array:
     return np.exp(-3 * _SPONGE_STRENGTH / SPONGE * cells_a_step * np.maximum(1 - inward / SPONGE, 0) ** 2)
 
 
-def _kernel(parallel: bool = False) -> Any:
-    """Serial kernels allocate nothing. Without reference counts, taking a row costs no atomic operations."""
-    options = {"cache": True, "nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
-    return numba.njit(parallel=parallel, _nrt=parallel, **options)
+# Kernels allocate nothing. Without reference counts, taking a row costs no atomic operations.
+_kernel = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", _nrt=False)
 
 
-@_kernel()
+@_kernel
 def _north_flux(stencil: Stencil, state: np.ndarray, row: int) -> None:
     flux, here, above, keep, north = (
         state[2, row],
@@ -129,7 +135,7 @@ def _north_flux(stencil: Stencil, state: np.ndarray, row: int) -> None:
         flux[i] = row_keep * keep[i] * flux[i] - north[i] * (above[i] - here[i])
 
 
-@_kernel()
+@_kernel
 def _step_row(stencil: Stencil, state: np.ndarray, row: int) -> None:
     """The fluxes to the north and south are already new."""
     height, flux, keep, east = state[0, row], state[1, row], stencil.keep[row], stencil.east[row]
@@ -144,7 +150,7 @@ def _step_row(stencil: Stencil, state: np.ndarray, row: int) -> None:
         height[i] = row_keep * column_keep[i] * height[i] - rate * outflow
 
 
-@_kernel()
+@_kernel
 def _sweep(stencil: Stencil, state: np.ndarray, first: int, end: int, steps: int, has_neighbours: bool) -> None:
     """Take a band of rows through several steps in one pass, each step a row behind the last, while they are in cache.
 
@@ -163,13 +169,9 @@ def _sweep(stencil: Stencil, state: np.ndarray, first: int, end: int, steps: int
                 _step_row(stencil, state, row)
 
 
-@_kernel(parallel=True)
-def _sweep_in_bands(stencil: Stencil, state: np.ndarray, steps: int, bands: int) -> None:
-    edges = 1 + (state.shape[1] - 1) * np.arange(bands + 1) // bands
+@_kernel
+def _sweep_wedges(stencil: Stencil, state: np.ndarray, edges: np.ndarray, steps: int) -> None:
+    """The rows that neighbouring bands left between them."""
     for edge in edges[1:-1]:
-        _north_flux(stencil, state, edge - 1)
-    for band in numba.prange(bands):
-        _sweep(stencil, state, edges[band], edges[band + 1], steps, True)
-    for band in numba.prange(1, bands):  # the wedges that the bands left between them
         for step in range(1, steps):
-            _sweep(stencil, state, edges[band] - step, edges[band] + step, 1, False)
+            _sweep(stencil, state, edge - step, edge + step, 1, False)

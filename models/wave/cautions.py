@@ -3,7 +3,7 @@
 import numpy as np
 
 from retrodict.models.problem import Caution, Draws
-from retrodict.models.wave.regions import regions_of
+from retrodict.models.regions import regions_of
 from retrodict.models.wave.residuals import residuals_of
 from retrodict.models.wave.survey import Arrivals, Survey
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Draws
+from retrodict.models.regions import regions_of
 from retrodict.models.tables import Table, curve_table, evenly_spaced, map_table, value_table
-from retrodict.models.wave.regions import regions_of
 from retrodict.models.wave.residuals import distances, predicted_peaks, residuals_of, travel_times
 from retrodict.models.wave.survey import Arrivals, Peaks, Survey
 

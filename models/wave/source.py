@@ -9,12 +9,12 @@ from retrodict.models import inputs
 from retrodict.models.contamination import BAD_SHARE
 from retrodict.models.errors import InputError
 from retrodict.models.problem import Funnel, Problem
+from retrodict.models.regions import region_of_draw
 from retrodict.models.wave import priors
 from retrodict.models.wave.cautions import cautions
 from retrodict.models.wave.declaration import declare
 from retrodict.models.wave.exact import exact_posterior
 from retrodict.models.wave.panels import predictive_tables
-from retrodict.models.wave.regions import region_of_draw
 from retrodict.models.wave.ring import ring_reduction
 from retrodict.models.wave.survey import Survey, bounds_around, read_arrivals, read_peaks, read_sensors
 

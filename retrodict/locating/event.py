@@ -11,9 +11,9 @@ from retrodict.locating.picks import Event
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
+from retrodict.models.regions import region_of_draw, regions_of
 from retrodict.models.tables import evenly_spaced
 from retrodict.models.wave.priors import ASSUMED_ERROR
-from retrodict.models.wave.regions import region_of_draw, regions_of
 from retrodict.models.wave.residuals import residuals_of
 from retrodict.models.wave.source import problem_of
 from retrodict.models.wave.survey import Survey, bounds_around, read_arrivals, read_peaks

@@ -13,8 +13,8 @@ import xarray as xr
 from retrodict.inference.journal import Record
 from retrodict.locating.event import REPORTED, checks_in
 from retrodict.locating.picks import Event, Picks
+from retrodict.models.regions import Region
 from retrodict.models.wave.cautions import DISTRUSTED
-from retrodict.models.wave.regions import Region
 from retrodict.tabular.times import write_time
 from retrodict.validation.check import reasons, verdict_of
 

@@ -14,12 +14,12 @@ from scipy.special import chdtri
 
 from retrodict.models.inputs import Array
 from retrodict.models.tsunami.rupture import Earthquake
-from retrodict.tsunami.gauge import Gauge
+from retrodict.tsunami.gauge import Gauge, begins_with
 from retrodict.tsunami.inversion import Inversion
 from retrodict.tsunami.twin import Twin
 
 # If the source is too large for the prior, at this significance, the magnitude is raised by a step.
-_TOO_LARGE, _RAISE, _MOST_RAISES = 0.001, 0.2, 7
+_TOO_LARGE, _RAISE, _MOST_RAISE = 0.001, 0.2, 1.5
 _LEAST_WITNESSES = 2
 # The leading wave has passed when the prior's variance there has been at its greatest, or near it.
 _NEAR_GREATEST = 0.5
@@ -31,15 +31,14 @@ class Focuser:
     """Each change of prior needs a new set-up. There is one for each raise, and one at 2, 3, 4, 8, 16... witnesses."""
 
     def __init__(self, twin: Twin, earthquake: Earthquake) -> None:
-        self._stated = self.inversion = Inversion(twin, earthquake)
-        self._broad, self._raises = self._stated, 0
+        self._stated = self._broad = self.inversion = Inversion(twin, earthquake)
         self._learnt_from = np.zeros((4, 0))
         self._gauges: Mapping[int, Gauge] = {}
         self._focused: Inversion | None = None
 
     def take(self, gauges: Mapping[int, Gauge]) -> None:
         if not all(station in gauges and gauges[station].extends(old) for station, old in self._gauges.items()):
-            self._broad, self._raises, self._focused = self._stated, 0, None
+            self._broad, self._focused = self._stated, None
         self._gauges = gauges
         passed = sorted(step for station, gauge in gauges.items() if (step := self._passed(station, gauge)))
         if len(passed) < _LEAST_WITNESSES:
@@ -47,10 +46,9 @@ class Focuser:
             return
         heeded = len(passed) if len(passed) < 4 else 2 ** int(np.log2(len(passed)))
         broad = self._large_enough({station: gauge.until(passed[heeded - 1]) for station, gauge in gauges.items()})
-        if self._focused is None or not broad.has_read(self._learnt_from):
-            self._focused = None  # frees its memory first
-            self._focused, self._learnt_from = Inversion(broad.twin, broad.earthquake, _focus(broad)), broad.readings
-            self._focused.unfocused_variance = broad.unfocused_variance
+        if self._focused is None or not begins_with(self._learnt_from, broad.readings):
+            self.inversion, self._focused, self._learnt_from = broad, None, broad.readings  # frees the old one first
+            self._focused = Inversion(broad.twin, broad.earthquake, _focus(broad), broad.unfocused_variance)
         self.inversion = self._focused
         self.inversion.take(gauges)
 
@@ -66,11 +64,10 @@ class Focuser:
         while True:
             self._broad.take(gauges)
             size, expected = self._broad.engine.source_size()
-            if size <= chdtri(max(expected, 1), _TOO_LARGE) or self._raises == _MOST_RAISES:
+            raised = replace(self._broad.earthquake, magnitude=round(self._broad.earthquake.magnitude + _RAISE, 6))
+            is_past_limit = raised.magnitude - self._stated.earthquake.magnitude > _MOST_RAISE
+            if is_past_limit or size <= chdtri(max(expected, 1), _TOO_LARGE):
                 return self._broad
-            self._raises += 1
-            stated = self._stated.earthquake
-            raised = replace(stated, magnitude=round(stated.magnitude + self._raises * _RAISE, 6))
             self._broad = Inversion(self._stated.twin, raised)
 
 

@@ -60,8 +60,7 @@ class Gauge:
 
     def extends(self, earlier: "Gauge") -> bool:
         """The earlier record's last step may have been unfinished."""
-        count = max(len(earlier.steps) - 1, 0)
-        return len(self.steps) >= count and np.allclose(self.readings[:2, :count], earlier.readings[:2, :count])
+        return begins_with(self.readings, earlier.readings[:, :-1])
 
     def until(self, step: int) -> "Gauge":
         return replace(self, steps=self.steps[self.steps <= step], readings=self.readings[:, self.steps <= step])
@@ -71,6 +70,11 @@ class Gauge:
         assert self.tide
         model = np.outer(first[3], second[3]) * noise.model_error_correlation(first[0], second[0])
         return model + self.tide.covariance(first[0], second[0])
+
+
+def begins_with(readings: Array, earlier: Array) -> bool:
+    start = readings[:, : earlier.shape[1]]
+    return start.shape == earlier.shape and np.allclose(start, earlier, rtol=0, atol=1e-10)
 
 
 def shaking_at(twin: Twin, station: int, earthquake: Earthquake, times: Array) -> Array:

@@ -8,7 +8,7 @@ from retrodict.inference.linear.online import LinearGaussian
 from retrodict.inference.linear.priors import GridPrior
 from retrodict.models.inputs import Array
 from retrodict.models.tsunami.rupture import Earthquake
-from retrodict.tsunami.gauge import Gauge
+from retrodict.tsunami.gauge import Gauge, begins_with
 from retrodict.tsunami.twin import Twin
 
 
@@ -23,13 +23,15 @@ def prior_of(twin: Twin, earthquake: Earthquake, focus: Array | float = 1.0) -> 
 class Inversion:
     """`stations`, `steps` and `readings` are those taken in so far, in the engine's order.
 
-    `focus` multiplies the prior's sd in each source cell.
+    `focus` multiplies the prior's sd in each source cell, and `unfocused_variance` is that of the waves without it.
     """
 
-    def __init__(self, twin: Twin, earthquake: Earthquake, focus: Array | float = 1.0) -> None:
+    def __init__(
+        self, twin: Twin, earthquake: Earthquake, focus: Array | float = 1.0, unfocused_variance: Array | None = None
+    ) -> None:
         self.twin, self.earthquake = twin, earthquake
         self.engine = LinearGaussian(twin.greens, prior_of(twin, earthquake, focus), earthquake.in_time(twin.step))
-        self.unfocused_variance = self.engine.prior_variance
+        self.unfocused_variance = self.engine.prior_variance if unfocused_variance is None else unfocused_variance
         self.stations, self.steps = np.zeros((2, 0), dtype=int)
         self.readings = np.zeros((4, 0))
 
@@ -41,7 +43,7 @@ class Inversion:
         stations, steps = stations[order], steps[order]
         readings = np.hstack([self.readings[:, :0], *(gauge.readings for gauge in gauges.values())])[:, order]
         old = len(self.steps)
-        if not (np.array_equal(stations[:old], self.stations) and self.has_read(readings[:, :old])):
+        if not (np.array_equal(stations[:old], self.stations) and begins_with(readings, self.readings)):
             self.engine, old = self.engine.restarted(), 0
         self.stations, self.steps, self.readings = stations, steps, readings
         if old == len(steps):
@@ -54,9 +56,6 @@ class Inversion:
         times, heights, white, _ = readings[:, old:]
         own_noise = noise[:, old:] + np.diag(white**2)
         self.engine.update(stations[old:], times / self.twin.step, heights, own_noise, noise[:, :old])
-
-    def has_read(self, readings: Array) -> bool:
-        return readings.shape == self.readings.shape and np.allclose(readings, self.readings, rtol=0, atol=1e-10)
 
     def history(self, station: int, step: int) -> tuple[Array, Array, Array]:
         """The times of the readings, and one forecast value's mean and variance as they stood at each."""

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from retrodict.models.inputs import Array
 from retrodict.models.tsunami import noise
+from retrodict.models.tsunami.rupture import size_factors
 from retrodict.models.tsunami.tide import GAUGE_SD
 from retrodict.tsunami.inversion import Inversion
 
@@ -44,7 +45,9 @@ class Outlook:
         timing = noise.TIMING_ERROR * times * np.gradient(mean, times)
         # The model's error joins each draw's peak afterwards. As noise on the whole wave, it would raise every maximum.
         spreads, shapes = np.linalg.eigh(engine.covariance(station))
-        waves = mean + rng.standard_normal((_DRAWS, len(times))) * np.sqrt(np.maximum(spreads, 0)) @ shapes.T
+        departures = rng.standard_normal((_DRAWS, len(times))) * np.sqrt(np.maximum(spreads, 0)) @ shapes.T
+        # Gaussian waves all have about the same greatest height. That would rule out a small wave before any is seen.
+        waves = mean + size_factors(_DRAWS, rng)[:, None] * departures
         sizes, crests = np.abs(waves), waves.argmax(axis=1)
         peaks = np.maximum(waves.max(axis=1) + error[crests] * rng.standard_normal(_DRAWS), 0)
         arrivals = (sizes >= _ARRIVAL * sizes.max(axis=1, keepdims=True)).argmax(axis=1)

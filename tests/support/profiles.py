@@ -1,8 +1,12 @@
 """Synthetic profiles, none of which is drawn from the model's prior."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from retrodict.models import profile
+from retrodict.models import Chords, profile
+
+OFFSETS = np.linspace(-0.5, 0.97, 24)
 
 
 def shape(rng, pedestal):
@@ -25,6 +29,11 @@ def places(count):
 def measured(truth, rng, x):
     error = 0.04 * truth(x) + 15
     return rng.normal(truth(x), error), error
+
+
+def along_chords(truth, rng):
+    chords = Chords.through_cylinder(OFFSETS, 1, 0, 20)
+    return replace(chords, values=rng.normal(truth(chords.paths).mean(axis=1) * chords.lengths, chords.errors))
 
 
 def synthetic(seed, pedestal=True, count=40, **options):

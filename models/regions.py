@@ -1,4 +1,4 @@
-"""Part the draws of a position into regions, each of which its own mean and covariance describe.
+"""Part the draws of a vector, such as a position, into regions, each of which its own mean and covariance describe.
 
 The samplers' modes will not do: two of them may differ only in which pick is bad, and a ring has none.
 """

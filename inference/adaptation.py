@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from retrodict.inference.charts import in_chart, make_atlas, shares
 from retrodict.inference.native.atlas import Atlas
+from retrodict.inference.native.target import NO_FLARE, Flare
 from retrodict.models.inputs import Array
 
 
@@ -26,7 +27,7 @@ def correlation_time(chains: Array) -> float:
     return float(np.clip(times.max(), 1.0, chains.shape[1]))
 
 
-def refit(atlas: Atlas, chains: Array, independent: float | None = None) -> Atlas:
+def refit(atlas: Atlas, chains: Array, flare: Flare = NO_FLARE, independent: float | None = None) -> Atlas:
     """Move each chart to the draws that it holds, as far as they differ from it by more than their noise.
 
     That noise is of `independent` draws: by default, as many as their correlation time implies.
@@ -35,13 +36,13 @@ def refit(atlas: Atlas, chains: Array, independent: float | None = None) -> Atla
     points = chains.reshape(-1, size)
     if independent is None:
         independent = len(points) / correlation_time(chains)
-    held = shares(atlas, points)
+    held = shares(atlas, points, flare)
     centres, factors = atlas.centres.copy(), atlas.factors.copy()
     for chart, share in enumerate(held):
         count = independent * share.mean()
         if count < 3:
             continue
-        z = in_chart(atlas, chart, points)
+        z = in_chart(atlas, chart, points, flare)
         mean = share @ z / share.sum()
         covariance = (z - mean).T * share @ (z - mean) / share.sum()
         if not 0 < np.trace(covariance) < np.inf:
@@ -51,13 +52,13 @@ def refit(atlas: Atlas, chains: Array, independent: float | None = None) -> Atla
     return make_atlas(independent * held.mean(axis=1) + 10 * atlas.weights, centres, factors)
 
 
-def subdivide(atlas: Atlas, chains: Array, charts: int) -> Atlas:
+def subdivide(atlas: Atlas, chains: Array, flare: Flare, charts: int) -> Atlas:
     """Cover the draws with up to `charts` charts, so that a curved posterior is followed piece by piece."""
     points = chains.reshape(-1, chains.shape[-1])
     while len(atlas.weights) < charts:
-        held = shares(atlas, points)
+        held = shares(atlas, points, flare)
         chart = int(held.sum(axis=1).argmax())
-        z = in_chart(atlas, chart, points[held.argmax(axis=0) == chart])
+        z = in_chart(atlas, chart, points[held.argmax(axis=0) == chart], flare)
         if len(z) < 2:
             break
         # Cut across the direction in which the draws reach farthest.
@@ -70,7 +71,7 @@ def subdivide(atlas: Atlas, chains: Array, charts: int) -> Atlas:
         factors[[chart, -1]] -= np.outer(shift, axis) / 2
         atlas = make_atlas(weights, centres, factors)
         for _ in range(15):
-            atlas = refit(atlas, chains)
+            atlas = refit(atlas, chains, flare)
     return atlas
 
 

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.fold import choose_charts
-from retrodict.inference.native.target import Flare, Target, log_densities, log_width
+from retrodict.inference.native.target import NO_FLARE, Flare, Target, log_densities, log_width
 from retrodict.models.inputs import Array
 
 # Chains start this many times wider than the charts, so that agreement between them means something.
@@ -33,24 +33,26 @@ def conditional_scales(atlas: Atlas) -> Array:
     return (1 / np.linalg.norm(atlas.inverses, axis=1)).min(axis=0)
 
 
-def in_chart(atlas: Atlas, chart: int, points: Array) -> Array:
-    return (points - atlas.centres[chart]) @ atlas.inverses[chart].T
+def in_chart(atlas: Atlas, chart: int, points: Array, flare: Flare = NO_FLARE) -> Array:
+    centre = atlas.centres[[chart]]
+    return (points - centre) / _stretches(flare, centre, points) @ atlas.inverses[chart].T
 
 
-def shares(atlas: Atlas, points: Array) -> Array:
+def shares(atlas: Atlas, points: Array, flare: Flare = NO_FLARE) -> Array:
     """(charts, count): how far each point belongs to each chart, the charts being Gaussian."""
     if len(atlas.weights) == 1:
         return np.ones((1, len(points)))
-    squares = np.array([(in_chart(atlas, k, points) ** 2).sum(axis=1) for k in range(len(atlas.weights))])
-    return softmax((np.log(atlas.weights) - atlas.log_volumes)[:, None] - squares / 2, axis=0)
+    squares = np.array([(in_chart(atlas, k, points, flare) ** 2).sum(axis=1) for k in range(len(atlas.weights))])
+    heights = np.log(atlas.weights) - atlas.log_volumes
+    if flare.driver >= 0:
+        heights += flare.followers.sum() * log_width(flare, atlas.centres[:, flare.driver])[0]
+    return softmax(heights[:, None] - squares / 2, axis=0)
 
 
 def fold(flare: Flare, atlas: Atlas, points: Array) -> Array:
     """Each point in the coordinates of its likeliest chart."""
-    charts = shares(atlas, points).argmax(axis=0)
-    centres = atlas.centres[charts]
-    offsets = (points - centres) / _stretches(flare, centres, points)
-    return np.array([atlas.inverses[chart] @ offset for chart, offset in zip(charts, offsets, strict=True)])
+    charts = shares(atlas, points, flare).argmax(axis=0)
+    return np.vstack([in_chart(atlas, chart, point[None], flare) for chart, point in zip(charts, points, strict=True)])
 
 
 def unfold(target: Target, atlas: Atlas, folded: Array, rng: np.random.Generator) -> Array:

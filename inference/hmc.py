@@ -108,7 +108,7 @@ def sample_hmc(task: Task) -> Run:
             step *= np.exp(gain * (acceptance - effort.target_accept))
         if window:
             points = advance(window)[0]
-            atlas = refit(atlas, points[:, window // 4 :])
+            atlas = refit(atlas, points[:, window // 4 :], task.target.flare)
             if window == effort.tune and correlation_time(points) > 5:
                 duration *= 3
     task.workers.show("Sampling with HMC")

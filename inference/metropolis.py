@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from retrodict.inference.native.atlas import EXTRA_FREEDOM, Atlas, chart_claim, multiply, pick
+from retrodict.inference.native.atlas import EXTRA_FREEDOM, Atlas, chart_claim, multiply, offset_from, pick, stretch
 from retrodict.inference.native.cache import compiled, helper
-from retrodict.inference.native.target import Target, log_density
+from retrodict.inference.native.target import NO_FLARE, Flare, Target, log_density
 from retrodict.models.inputs import Array
+
+# Of steps in a funnel, in case it is not where it was declared to be.
+_PLAIN_SHARE = 0.3
 
 
 @helper
@@ -47,13 +50,18 @@ def run_chain(
 
 
 class WalkOrJump(NamedTuple):
-    """A Gaussian step shaped like a chart of `walk` or, a `jump_share` of the time, a fresh draw from `jump`."""
+    """A Gaussian step shaped like a chart of `walk` or, a `jump_share` of the time, a fresh draw from `jump`.
+
+    With a `flare`, both are made in the funnel's non-centred form. `variety` is the sd of the log of a step's size.
+    """
 
     walk: Atlas
     step: float
     jump: Atlas
     jump_share: float
     work: Array  # (2, size), so one proposal serves one thread
+    flare: Flare = NO_FLARE
+    variety: float = 0.0
 
 
 @helper
@@ -61,29 +69,45 @@ def walk_or_jump(proposal: WalkOrJump, x: Array, candidate: Array, rng: Any) -> 
     if proposal.jump_share > 0 and rng.random() < proposal.jump_share:
         freedom = x.size + EXTRA_FREEDOM
         chart = pick(proposal.jump.weights, rng.random())
-        spread = np.sqrt(freedom / rng.chisquare(freedom))
-        _scatter(proposal.jump, chart, proposal.jump.centres[chart], spread, candidate, proposal.work[0], rng)
+        _scatter(proposal.jump, chart, np.sqrt(freedom / rng.chisquare(freedom)), candidate, proposal.work[0], rng)
+        stretch(proposal.flare, proposal.jump, chart, candidate, 1.0)
+        _add(candidate, proposal.jump.centres[chart])
         return _log_jump_density(proposal, x) - _log_jump_density(proposal, candidate)
-    # The chart is picked without looking at x, which keeps the walk symmetric.
+    # The chart and the size are picked without looking at x, which keeps the walk symmetric.
     chart = pick(proposal.walk.weights, rng.random()) if proposal.walk.weights.size > 1 else 0
-    _scatter(proposal.walk, chart, x, proposal.step, candidate, proposal.work[0], rng)
-    return 0.0
+    step = proposal.step * np.exp(proposal.variety * rng.standard_normal()) if proposal.variety else proposal.step
+    _scatter(proposal.walk, chart, step, candidate, proposal.work[0], rng)
+    if proposal.flare.driver < 0 or rng.random() < _PLAIN_SHARE:
+        _add(candidate, x)
+        return 0.0
+    offset_from(proposal.walk, chart, x, proposal.work[0])
+    before = stretch(proposal.flare, proposal.walk, chart, proposal.work[0], -1.0)[0]
+    _add(candidate, proposal.work[0])
+    after = stretch(proposal.flare, proposal.walk, chart, candidate, 1.0)[0]
+    _add(candidate, proposal.walk.centres[chart])
+    return (after - before) * proposal.flare.followers.sum()
 
 
 @helper
-def _scatter(atlas: Atlas, chart: int, centre: Array, spread: float, out: Array, noise: Array, rng: Any) -> None:
+def _scatter(atlas: Atlas, chart: int, spread: float, out: Array, noise: Array, rng: Any) -> None:
     for i in range(out.size):
         noise[i] = spread * rng.standard_normal()
     multiply(atlas.factors, chart, atlas.diagonal, noise, out)
-    for i in range(out.size):
-        out[i] += centre[i]
+
+
+@helper
+def _add(total: Array, more: Array) -> None:
+    for i in range(total.size):
+        total[i] += more[i]
 
 
 @helper
 def _log_jump_density(proposal: WalkOrJump, x: Array) -> float:
-    total = -np.inf
+    total, offset = -np.inf, proposal.work[0]
     for chart in range(proposal.jump.weights.size):
-        total = np.logaddexp(total, chart_claim(proposal.jump, chart, x, proposal.work[0], proposal.work[1])[0])
+        offset_from(proposal.jump, chart, x, offset)
+        growth = stretch(proposal.flare, proposal.jump, chart, offset, -1.0)[0] * proposal.flare.followers.sum()
+        total = np.logaddexp(total, chart_claim(proposal.jump, chart, offset, proposal.work[1])[0] - growth)
     return total
 
 

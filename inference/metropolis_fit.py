@@ -15,6 +15,7 @@ from retrodict.models.inputs import Array
 
 _STAGE_DRAWS = 400
 _EXPLORING_SHARE = 0.05
+_VARIETY = 1.0
 
 
 def sample_metropolis(task: Task) -> Run:
@@ -29,14 +30,14 @@ def sample_metropolis(task: Task) -> Run:
         draws, _, overall = chains.advance(atlas, step, jump_share, _STAGE_DRAWS, thin)
         jump_acceptance = (overall - (1 - jump_share) * best_acceptance(size)) / jump_share
         jump_share = 0.8 if jump_acceptance > 0.3 else 0.3
-        atlas = refit(atlas, draws[:, _STAGE_DRAWS // 4 :])
+        atlas = refit(atlas, draws[:, _STAGE_DRAWS // 4 :], task.target.flare)
         slowness = correlation_time(draws[:, _STAGE_DRAWS // 4 :])
         wanted = max(1, round(thin * slowness / 2))
         if (stage and slowness < 8) or chains.steps > budget / 4:
             break
         thin = min(wanted, 3 * thin)
     task.workers.show("Sampling with Metropolis")
-    thin = max(1, min(max(wanted, task.effort.min_thin), (budget - chains.steps) // task.effort.draws))
+    thin = max(1, min(wanted * task.effort.min_thin, (budget - chains.steps) // task.effort.draws))
     points, values, acceptance = chains.advance(atlas, step, jump_share, task.effort.draws, thin)
     stats = {"lp": values, "acceptance_rate": np.full(values.shape, acceptance)}
     return Run("metropolis", points, stats, CHAINS * chains.steps)
@@ -54,10 +55,13 @@ class _Chains:
     ) -> tuple[Array, Array, float]:
         size, jump_share = self.states.shape[1], jump_share * self.task.effort.jumps
         jump = _with_explorers(atlas, self.task.search) if jump_share else atlas
+        flare = self.task.target.flare
         draws, values = np.empty((CHAINS, count, size)), np.empty((CHAINS, count))
 
         def run(chain: int) -> int:
-            proposal = WalkOrJump(atlas, step, jump, jump_share, np.empty((2, size)))
+            proposal = WalkOrJump(
+                atlas, step, jump, jump_share, np.empty((2, size)), flare, _VARIETY * (flare.driver >= 0)
+            )
             state, rng = np.tile(self.states[chain], (2, 1)), self.generators[chain]
             return run_compiled_chain(self.task.target, proposal, state, draws[chain], values[chain], thin, rng)
 

@@ -85,7 +85,7 @@ def tuned_walk(proposal: WalkOrJump, history: Array, acceptance: float) -> WalkO
     recent = history[None, len(history) // 2 :]
     # A walk that is still diffusing has hardly one independent draw, yet its path shows which way to stretch.
     moves = np.diff(recent, axis=1).any(axis=2).sum()
-    walk = refit(proposal.walk, recent, moves / size)
+    walk = refit(proposal.walk, recent, independent=moves / size)
     # The new shape's size is taken out again, so that only the acceptance sets the size of the steps.
     growth = np.exp((walk.log_volumes[0] - proposal.walk.log_volumes[0]) / size)
     return proposal._replace(walk=walk, step=proposal.step / growth * step_factor(acceptance, best_acceptance(size)))

@@ -121,6 +121,13 @@ def test_no_main_guard_no_home_and_no_compiler(tmp_path):
     assert script.communicate() == ("pass\n", "")
 
 
+def test_a_seed_gives_the_same_draws_from_fresh_and_from_cached_code(tmp_path):
+    ending, flags = "print(result.values()[:, -1].tolist())\n", f"base_compiledir={tmp_path / 'cache'}"
+    fresh, cached = (start_script(tmp_path, ending, PYTENSOR_FLAGS=flags).communicate()[0] for _ in range(2))
+    assert fresh.endswith("pass\n")
+    assert fresh == cached
+
+
 @pytest.mark.parametrize("progress", [True, False])
 def test_long_work_shows_progress_on_a_terminal(progress):
     screen, terminal = pty.openpty()

@@ -214,11 +214,12 @@ def test_three_picks_are_answered_with_a_warning():
     assert squared_distances(catalogue.events, SOURCE) < FAR_OUT
 
 
-def test_three_surface_sensors_leave_the_depth_weakly_constrained():
+def test_three_surface_sensors_leave_the_depth_weakly_constrained(plain):
     surface = np.array([[0, 0, 0], [100, 0, 0], [50, 90, 0.0]])
     catalogue = locate(picks_table([50, 35, -3], surface), time_sd=0.0005, origin_time=10, bounds={"z": (-50, 0)})
     assert catalogue.events["z_sd"][0] > 2
     assert re.search("mostly z.*weakly constrained", catalogue.check("geometry").message)
+    assert plain.check("geometry").status == "pass"
 
 
 def test_a_speed_in_other_units_is_no_pass():
@@ -284,6 +285,27 @@ def test_regions_hold_the_truth_on_a_thousand_simulated_events(record):
     record("the same with regions a fifth smaller (control)", f"{shrunk:.1%}", "below 93%")
     record("events that failed", catalogue.answers["events"]["fail"], "")
     assert shrunk < 0.93 <= held <= 0.97
+
+
+@pytest.mark.long
+def test_events_on_four_to_six_sensors_placed_at_random(record):
+    rng = np.random.default_rng(8)
+    sources = rng.uniform(0, 100, (45, 2))
+    tables = [
+        picks_table(source, rng.uniform(0, 100, (4 + i % 3, 2)), 0.001, seed=i).assign(event=i).eval("sensor = x")
+        for i, source in enumerate(sources)
+    ]
+    modes = locate(pd.concat(tables)).modes
+    answered, truth = modes["event"].nunique(), sources[modes["event"].astype(int)]
+    held, control = (
+        (squared_distances(modes, truth + shift) < modes["radius95"] ** 2).groupby(modes["event"]).any().sum()
+        for shift in (0, 5)
+    )
+    least = stats.binom(answered, 0.95).ppf(0.001)
+    record("answered", f"{answered} of {len(sources)}", "")
+    record("95% regions that hold the truth", held, f"at least {least:.0f}")
+    record("a truth 7 m away (control)", control, f"below {least:.0f}")
+    assert control < least <= held
 
 
 @pytest.mark.long

@@ -7,6 +7,7 @@ from support.judge import LEVELS, Z_LIMIT, assert_follows, ess, quantile_z
 import retrodict
 from retrodict import CorrelatedWalk, Independence, MultiplicativeWalk, RandomWalk, metropolis
 from retrodict.inference import chain as chain_module
+from retrodict.models.problem import Funnel
 
 GAMMA = stats.gamma(3)
 
@@ -84,3 +85,12 @@ def test_as_a_pymc_step_method():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(retrodict.InputError, match=message):
         metropolis(gamma_log_density, **({"start": [1.0]} | options))
+
+
+def test_a_declared_funnel_is_sampled_down_to_its_neck():
+    with pm.Model() as model:
+        pm.Normal("followers", 5, pm.LogNormal("scale", 0, 3), shape=4)
+    problem = retrodict.Problem(model, funnel=Funnel("scale", 1e-9, ["followers"]))
+    result = retrodict.fit(problem, method="metropolis", seed=1, remedy_seconds=0)
+    assert result.verdict != "fail"
+    assert_follows(np.log(result.idata.posterior["scale"].to_numpy()), stats.norm(0, 3))

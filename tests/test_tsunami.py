@@ -48,11 +48,14 @@ def usual(twin, quake):
 
 
 def held(forecast, truth):
-    """For each station without a record: whether the band holds the wave around its peak, and at the peak."""
+    """For each station without a record: whether the band holds the wave around its peak, and at the peak, and
+    whether the peak's own interval does.
+    """
     for name in synthetic.POINTS:
         band, peak = forecast.waveforms.query("station == @name"), truth[name].argmax()
         inside = ((band["lower"] < truth[name]) & (truth[name] < band["upper"])).to_numpy()
-        yield inside[max(peak - 20, 0) : peak + 40].mean(), inside[peak]
+        lower, upper = forecast.peaks.set_index("station").loc[name, ["peak_lower", "peak_upper"]]
+        yield inside[max(peak - 20, 0) : peak + 40].mean(), inside[peak], lower < truth[name][peak] < upper
 
 
 def assert_close(first, second, share):
@@ -137,7 +140,7 @@ def test_raw_dart_text_with_its_tide_gives_what_the_detided_table_does(twin, qua
 def test_a_magnitude_far_too_low_is_raised(twin, quake):
     forecast = tsunami.forecast(twin, quake[2], minutes=50, **quake[0] | {"magnitude": 7.0})
     assert (forecast.check("magnitude").status, forecast.answers["prior_magnitude"] > 7.5) == ("warn", True)
-    assert np.mean([share for share, _ in held(forecast, quake[1])]) > 0.8
+    assert np.mean([share for share, *_ in held(forecast, quake[1])]) > 0.8
 
 
 def test_records_that_are_replaced_leave_nothing_behind(twin, quake, usual):
@@ -206,7 +209,7 @@ def test_a_lasting_rupture_is_inferred_in_time(twin, quake):
     late = {name: replace(r, times=r.times + 120) for name, r in quake[2].items()}
     forecast = tsunami.forecast(twin, late, minutes=50, rupture_seconds=240, **quake[0])
     assert (forecast.uplift["motion"].shape[0], forecast.check("two_routes").status) == (5, "pass")
-    assert np.mean([share for share, _ in held(forecast, {n: np.roll(w, 2) for n, w in quake[1].items()})]) > 0.9
+    assert np.mean([share for share, *_ in held(forecast, {n: np.roll(w, 2) for n, w in quake[1].items()})]) > 0.9
 
 
 def small_build(folder, file=None, **options):
@@ -309,8 +312,12 @@ def test_bands_cover_synthetic_events_from_a_finer_grid_and_another_prior(twin, 
             shares += held(forecast := event.forecast(), truth)
         control += held(forecast, {name: np.roll(wave, 8) for name, wave in truth.items()})
     for minutes, shares in coverage.items():
-        around, peaks = np.mean(shares, axis=0)
+        around, peaks, intervals = np.mean(shares, axis=0)
         record(f"after {minutes} minutes: values around the peak inside the band", f"{around:.1%}", "at least 90%")
-        record(f"after {minutes} minutes: peaks inside the band", f"{peaks:.1%}", "")
+        record(
+            f"after {minutes} minutes: peaks inside the band, and inside their own interval",
+            f"{peaks:.1%}, {intervals:.1%}",
+            "",
+        )
     record("waves 8 minutes late (control)", f"{np.mean(control, axis=0)[0]:.1%}", "below 90%")
     assert np.mean(control, axis=0)[0] < 0.9 <= min(np.mean(shares, axis=0)[0] for shares in coverage.values())

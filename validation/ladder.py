@@ -26,9 +26,9 @@ class Remedy:
         return max(self.draws, task.effort.draws * 5 // 4)
 
     def apply(self, task: Task, last: Run) -> Task:
-        atlas = refit(task.atlas, last.points) if self.relearn_mass else task.atlas
+        atlas = refit(task.atlas, last.points, task.target.flare) if self.relearn_mass else task.atlas
         if self.charts and last.points.shape[-1] <= _MOST_UNKNOWNS_TO_SUBDIVIDE:
-            atlas = subdivide(atlas, last.points, self.charts)
+            atlas = subdivide(atlas, last.points, task.target.flare, self.charts)
         effort = replace(
             task.effort,
             draws=self.draws_after(task),

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from threading import Lock
 from typing import Any
 
 import numba
@@ -26,6 +27,8 @@ from retrodict.inference.native.cache import c_callback, source_key
 from retrodict.inference.native.target import KERNEL_SIGNATURE, pointer
 
 type Shape = tuple[int, ...]
+
+_compiling = Lock()  # warning filters and PyTensor's flags are shared by all threads
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,8 @@ class Kernel:
         outputs = clone_replace(list(outputs), dict(zip(invariants, stand_ins, strict=True)))
         self._prepare = numpy_function(data, invariants)
         # Warnings here are about speed and caching (object mode, no C++ compiler), and the user cannot act on them.
-        with warnings.catch_warnings(action="ignore"):
+        # With fast maths, code fresh from the compiler rounds unlike its cached copy, and a seed gives other draws.
+        with _compiling, warnings.catch_warnings(action="ignore"), pytensor.config.change_flags(numba__fastmath=False):
             function = pytensor.function(
                 [*unknowns, *slots],
                 [output if output.ndim else pt.scalar_from_tensor(output) for output in outputs],

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from retrodict.inference.native.cache import helper
+from retrodict.inference.native.target import Flare, log_width
 from retrodict.models.inputs import Array
 
 # Charts have Student-t tails with this many degrees of freedom more than there are dimensions.
@@ -50,17 +51,38 @@ def add_transposed(matrices: Array, chart: int, diagonal: bool, vector: Array, t
 
 
 @helper
-def chart_claim(atlas: Atlas, chart: int, x: Array, offset: Array, z: Array) -> tuple[float, float]:
-    """The log of a chart's weighted Student-t density at x, and its slope in z over z. Fills `z`."""
+def stretch(flare: Flare, atlas: Atlas, chart: int, offset: Array, power: float) -> tuple[float, float]:
+    """Scale the followers' offsets from a chart's centre by a power of the funnel's width there.
+
+    Returns the log of that width, over the centre's, and its slope in the driver.
+    """
+    if flare.driver < 0:
+        return 0.0, 0.0
+    centre = atlas.centres[chart, flare.driver]
+    width, slope = log_width(flare, centre + offset[flare.driver])
+    growth = width - log_width(flare, centre)[0]
+    extra = np.expm1(power * growth)
+    for i in range(offset.size):
+        offset[i] *= 1 + extra * flare.followers[i]
+    return growth, slope
+
+
+@helper
+def offset_from(atlas: Atlas, chart: int, x: Array, offset: Array) -> None:
     for i in range(x.size):
         offset[i] = x[i] - atlas.centres[chart, i]
+
+
+@helper
+def chart_claim(atlas: Atlas, chart: int, offset: Array, z: Array) -> tuple[float, float]:
+    """The log of a chart's weighted Student-t density, this far from its centre, and its slope in z over z. Fills z."""
     multiply(atlas.inverses, chart, atlas.diagonal, offset, z)
     squares = 0.0
-    for i in range(x.size):
+    for i in range(z.size):
         squares += z[i] * z[i]
-    freedom = x.size + EXTRA_FREEDOM
+    freedom = z.size + EXTRA_FREEDOM
     log_height = np.log(atlas.weights[chart]) - atlas.log_volumes[chart]
-    power = freedom + x.size
+    power = freedom + z.size
     return log_height - power / 2 * np.log1p(squares / freedom), -power / (freedom + squares)
 
 

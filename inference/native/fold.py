@@ -15,9 +15,9 @@ which is the non-centred form of that funnel around each mode.
 
 import numpy as np
 
-from retrodict.inference.native.atlas import Atlas, add_transposed, chart_claim, multiply, pick
+from retrodict.inference.native.atlas import Atlas, add_transposed, chart_claim, multiply, offset_from, pick, stretch
 from retrodict.inference.native.cache import compiled, helper
-from retrodict.inference.native.target import Target, log_density_and_gradient, log_width
+from retrodict.inference.native.target import Target, log_density_and_gradient
 from retrodict.models.inputs import Array
 
 # Terms this far below the largest, in log units, cannot change a sum of doubles.
@@ -38,7 +38,7 @@ def folded(target: Target, atlas: Atlas, z: Array, gradient: Array, work: Array)
     gradient.fill(0.0)
     for chart in range(charts):
         multiply(atlas.factors, chart, atlas.diagonal, z, x)
-        growth, growth_slope = _stretch(target, atlas, chart, x)
+        growth, growth_slope = stretch(target.flare, atlas, chart, x, 1.0)
         for i in range(size):
             x[i] += atlas.centres[chart, i]
         term = log_density_and_gradient(target, x, slope) + atlas.log_volumes[chart]
@@ -57,25 +57,10 @@ def folded(target: Target, atlas: Atlas, z: Array, gradient: Array, work: Array)
 
 
 @helper
-def _stretch(target: Target, atlas: Atlas, chart: int, offset: Array) -> tuple[float, float]:
-    """Scale the followers' offsets from the centre. Returns the log of that scale, and its slope in the driver."""
-    flare = target.flare
-    if flare.driver < 0:
-        return 0.0, 0.0
-    centre = atlas.centres[chart, flare.driver]
-    width, slope = log_width(flare, centre + offset[flare.driver])
-    growth = width - log_width(flare, centre)[0]
-    extra = np.expm1(growth)
-    for i in range(offset.size):
-        offset[i] *= 1 + extra * flare.followers[i]
-    return growth, slope
-
-
-@helper
 def _unstretch(
     target: Target, atlas: Atlas, chart: int, x: Array, growth: float, growth_slope: float, slope: Array
 ) -> None:
-    """Turn a gradient in x into one in the offsets before `_stretch`, its Jacobian included."""
+    """Turn a gradient in x into one in the offsets before `stretch`, its Jacobian included."""
     flare = target.flare
     if flare.driver >= 0:
         pull, scale = 0.0, np.exp(growth)
@@ -93,7 +78,8 @@ def _log_share(atlas: Atlas, chart: int, x: Array, slope: Array, work: Array) ->
     own, total = 0.0, -np.inf
     mean_slope.fill(0.0)
     for other in range(atlas.weights.size):
-        claim, pull = chart_claim(atlas, other, x, offset, z)
+        offset_from(atlas, other, x, offset)
+        claim, pull = chart_claim(atlas, other, offset, z)
         if other == chart:
             own = claim
             add_transposed(atlas.inverses, other, atlas.diagonal, z, pull, slope)

@@ -115,7 +115,7 @@ def _funnel(survey: Survey) -> Funnel | None:
     if arrivals is None:
         return None
     if arrivals.sd is None:
-        return Funnel("noise_level", priors.LEAST_NOISE, followers)
+        return Funnel("noise_level", priors.LEAST_NOISE + (arrivals.model_error or 0) / 2, followers)
     if arrivals.model_error is None:
         return Funnel("model_error", float(arrivals.sd.mean()) / (arrivals.crossing / 2), followers)
     return None

@@ -3,7 +3,7 @@ INSTALLED := .venv/installed
 BENCH := build/bench
 LINKS := build/links
 
-.PHONY: setup demo test validate lint bench pins
+.PHONY: setup demo test test-slow validate lint bench pins
 
 setup: $(INSTALLED)
 
@@ -16,6 +16,9 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-slow: setup
+	$(BIN)/pytest -q -n 2 -m 'slow and not long'
 
 validate: setup
 	$(BIN)/pytest -q -n 2 -m 'long or reported' --validation-report=out/validation.html

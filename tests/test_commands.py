@@ -104,6 +104,7 @@ def test_an_unusable_output_folder_is_refused_first(tmp_path):
 
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_example(example, capsys):
     runpy.run_path(str(example), run_name="__main__")
     assert f": {'warn' if example.stem == 'lost_sign' else 'pass'}\n" in capsys.readouterr().out
@@ -115,12 +116,14 @@ def start_script(folder, ending="", **environment):
     return subprocess.Popen([sys.executable, "script.py"], cwd=folder, env=os.environ | environment, **pipes)
 
 
+@pytest.mark.slow
 def test_no_main_guard_no_home_and_no_compiler(tmp_path):
     (tmp_path / "home").touch()  # not a folder, so that even root cannot write there
     script = start_script(tmp_path, "result.save('out')\n", HOME=str(tmp_path / "home"), PATH=str(tmp_path))
     assert script.communicate() == ("pass\n", "")
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_draws_from_fresh_and_from_cached_code(tmp_path):
     ending, flags = "print(result.values()[:, -1].tolist())\n", f"base_compiledir={tmp_path / 'cache'}"
     fresh, cached = (start_script(tmp_path, ending, PYTENSOR_FLAGS=flags).communicate()[0] for _ in range(2))
@@ -129,6 +132,7 @@ def test_a_seed_gives_the_same_draws_from_fresh_and_from_cached_code(tmp_path):
 
 
 @pytest.mark.parametrize("progress", [True, False])
+@pytest.mark.slow
 def test_long_work_shows_progress_on_a_terminal(progress):
     screen, terminal = pty.openpty()
     script = SCRIPT.format(f", draws=200_000, cores=1, progress={progress}")

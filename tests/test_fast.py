@@ -114,6 +114,7 @@ def test_a_fast_answer_passes_only_with_its_certificate(certificate, method, tmp
     )
 
 
+@pytest.mark.slow
 def test_a_diagonal_family_is_refused_where_unknowns_are_correlated():
     refusal = retrodict.certify(linear(), method="advi-diagonal", replicates=5, seed=1)
     assert refusal.check("advi-diagonal_width_error").status == "fail"
@@ -121,6 +122,7 @@ def test_a_diagonal_family_is_refused_where_unknowns_are_correlated():
 
 
 @pytest.mark.parametrize("model", [banana, two_modes])
+@pytest.mark.slow
 def test_every_method_is_refused_on_a_banana_and_on_two_modes(model):
     refusal = retrodict.certify(model(), method=METHODS, replicates=5, seed=1)
     assert refusal.methods["verdict"].to_dict() == dict.fromkeys(METHODS, "fail") | {"nuts": "pass"}

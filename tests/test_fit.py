@@ -152,6 +152,7 @@ def test_an_invalid_parameter_makes_only_its_own_draw_impossible():
         assert values[0] == -np.inf < values[1]
 
 
+@pytest.mark.slow
 def test_the_fixed_entries_of_a_correlation_factor_are_not_parameters():
     with pm.Model() as model:
         pm.LKJCorr("c", n=2, eta=2)

@@ -82,6 +82,7 @@ def test_correlated_noise(noise):
         (Noise(sd=pm.HalfNormal.dist(0.1), correlation=CORRELATION), 0.1, CORRELATION),
     ],
 )
+@pytest.mark.slow
 def test_fitted_noise(noise, scale, correlation):
     def log_density(sigmas):
         evidence = [

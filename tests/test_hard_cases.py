@@ -17,6 +17,7 @@ def assert_right_or_refused(case, result):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_hard_case(name):
     case = CASES[name]()
     assert_right_or_refused(case, retrodict.fit(case.problem, seed=1))

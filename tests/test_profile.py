@@ -78,6 +78,7 @@ def test_a_steep_edge_is_followed_and_the_core_does_not_ring(clean):
     assert abs(integral["mean"] - np.trapezoid(TRUTH(sheet["x"]), sheet["x"])) < 4 * integral["sd"]
 
 
+@pytest.mark.slow
 def test_a_faint_edge_is_not_taken_for_zero():
     def faint(x):
         return TRUTH(x) - 45
@@ -91,10 +92,8 @@ def test_a_faint_edge_is_not_taken_for_zero():
 def test_two_shapes_of_profile_are_two_modes(clean):
     values, modes = clean.idata.posterior["value"].to_numpy().reshape(4000, -1), profile(X, Y, ERROR).modes
     dented = values - 300 * np.outer(np.arange(4000) < 1000, np.arange(11) == 6)
-    assert (np.bincount(modes({"value": values})).tolist(), np.bincount(modes({"value": dented})).tolist()) == (
-        [4000],
-        [3000, 1000],
-    )
+    assert not modes({"value": values}).any()
+    assert np.mean(modes({"value": dented}) == (np.arange(4000) < 1000)) > 0.99  # their tails overlap
 
 
 def test_units_make_no_difference(clean):
@@ -105,6 +104,7 @@ def test_units_make_no_difference(clean):
     assert abs(ours["mean"] - theirs["mean"]) < 5 * ours["sd"] * np.sqrt(2 / 1000)
 
 
+@pytest.mark.slow
 def test_a_bad_channel_is_named_and_does_no_harm():
     spoilt = np.where(np.arange(40) == 8, 2 * Y, Y)
     result = fit(X, spoilt, ERROR)
@@ -112,6 +112,7 @@ def test_a_bad_channel_is_named_and_does_no_harm():
     assert z_of(result, TRUTH) < 4.5 < z_of(fit(X, spoilt, ERROR, robust=False), TRUTH)
 
 
+@pytest.mark.slow
 def test_where_nothing_was_measured_the_band_is_wide_and_the_prior_speaks(clean, tmp_path):
     seen = (X < 0.2) | (X > 0.6)
     result = fit(X[seen], Y[seen], ERROR[seen], span=(0, 1.2))
@@ -135,6 +136,7 @@ def test_placeholders_are_left_out_and_other_tiny_errors_are_warned_of(clean):
     assert next(caution.value for caution in pinned if caution.name == "dominant_channels") == 1
 
 
+@pytest.mark.slow
 def test_the_command_takes_chords_and_reports_each_samplers_speed(tmp_path):
     table = pd.DataFrame({"p": OFFSETS, "$y$": along_chords(TRUTH, np.random.default_rng(2)).values, "shot": "007"})
     pd.concat([table, table.assign(shot="8", p=5), table[:1].assign(p=np.nan)]).to_csv(

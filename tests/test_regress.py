@@ -283,6 +283,7 @@ FIRST_PRIOR = {"intercept": (0, 50), "bmi": (1, 0.5), "blood pressure": (0, 1), 
         {"prior": "flat"},
     ],
 )
+@pytest.mark.slow
 def test_parts_fitted_in_turn_equal_the_whole(first, tmp_path):
     noise, whole = {"noise_sd": first.get("noise_sd")}, regress(**first)
     regress(TABLE[:60], **first).save(tmp_path)

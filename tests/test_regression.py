@@ -119,6 +119,7 @@ def test_parameters_are_named_and_ordered():
     np.testing.assert_array_equal(draws_of(result, "a"), result.idata.posterior["beta"].sel(predictor="a"))
 
 
+@pytest.mark.slow
 def test_plain_pymc_samples_the_model():
     problem = linear_regression(*table(), noise_sd=0.5)
     idata = pm.sample(model=problem.model, chains=2, random_seed=1, progressbar=False)

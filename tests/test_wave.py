@@ -154,6 +154,7 @@ def test_a_forgotten_origin_time_is_no_pass():
     assert retrodict.fit(problem, seed=1, remedy_seconds=0).verdict != "pass"
 
 
+@pytest.mark.slow
 def test_plain_pymc_samples_the_model():
     idata = pm.sample(model=wave_study().model, chains=2, random_seed=1, progressbar=False)
     assert_follows(idata.posterior["position"].values, stats.norm(0.22576, 0.07129))

@@ -27,20 +27,27 @@ from retrodict.validation.trial import Examiner, Trial
 
 
 def checked_fit(given: Problem | Prepared, options: Options) -> CheckedResult:
-    started, problem = monotonic(), given.problem if isinstance(given, Prepared) else given
-    rng = np.random.default_rng(options.seed)
-    with open_workers(options.cores_for(problem), options.progress) as workers:
+    started = monotonic()
+    with open_workers(
+        options.cores_for(given.problem if isinstance(given, Prepared) else given), options.progress
+    ) as workers:
         workers.show("Reading the model")
         prepared = given if isinstance(given, Prepared) else Prepared.of(given)
-        try:
-            findings = _investigate(prepared, options, rng, workers)
-        except NoStartError as error:
-            advice = "Look for a log or a root of zero, or for data outside the likelihood's support."
-            findings = Findings([Check("start", "fail", None, None, f"No sampler could start: {error}. {advice}")])
-        if problem.faults:
-            findings.checks.append(forward_faults(problem.faults()))
+        findings = findings_of(prepared, options, workers)
         provenance = provenance_of(prepared.declared, options.method, options.seed, monotonic() - started)
         return assemble(prepared, findings, provenance)
+
+
+def findings_of(prepared: Prepared, options: Options, workers: Workers) -> Findings:
+    """The draws and every check, without the tables of a result."""
+    try:
+        findings = _investigate(prepared, options, np.random.default_rng(options.seed), workers)
+    except NoStartError as error:
+        advice = "Look for a log or a root of zero, or for data outside the likelihood's support."
+        findings = Findings([Check("start", "fail", None, None, f"No sampler could start: {error}. {advice}")])
+    if prepared.problem.faults:
+        findings.checks.append(forward_faults(prepared.problem.faults()))
+    return findings
 
 
 def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator, workers: Workers) -> Findings:

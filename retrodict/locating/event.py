@@ -7,6 +7,7 @@ import numpy as np
 
 from retrodict.inference.jobs import generator_for
 from retrodict.inference.journal import Record
+from retrodict.inference.workers import open_workers
 from retrodict.locating.picks import Event
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
@@ -17,11 +18,12 @@ from retrodict.models.wave.priors import ASSUMED_ERROR
 from retrodict.models.wave.residuals import residuals_of
 from retrodict.models.wave.source import problem_of
 from retrodict.models.wave.survey import Survey, bounds_around, read_arrivals, read_peaks
-from retrodict.validation.check import Check, at_least, reasons
+from retrodict.validation.assembly import Findings
+from retrodict.validation.check import Check, at_least, verdict_of
 from retrodict.validation.derived import summarise
-from retrodict.validation.fitting import checked_fit
+from retrodict.validation.fitting import findings_of
 from retrodict.validation.options import Options
-from retrodict.validation.result import CheckedResult
+from retrodict.validation.preparation import Prepared
 
 # Remedies are rationed in evaluations and not in seconds, so that a verdict does not depend on the machine.
 _EVALUATIONS = {"nuts": 2_000_000, "metropolis": 20_000_000}
@@ -95,14 +97,13 @@ def locate_event(settings: Settings, seed: int, draws_kept: int, event: Event) -
         survey, timed, enough = survey_of(event, settings)
     except InputError as error:
         return _record([Check("picks", "fail", None, None, str(error))], "")
-    problem = replace(problem_of(survey, event.sensors[timed].tolist(), {}), tables=None)
+    problem = problem_of(survey, event.sensors[timed].tolist(), {})
     # The stream follows the event's name, so that the other events in the table make no difference to it.
-    result = _fit(problem, settings.draws, generator_for(seed, *event.name.encode()))
-    record = _record([*result.checks, enough], result.provenance["method"])
-    if result.verdict == "fail":
+    findings, method = _fit(problem, settings.draws, generator_for(seed, *event.name.encode()))
+    record = _record([*findings.checks, enough], method)
+    if findings.evidence is None or verdict_of(findings.checks) == "fail":
         return record
-    posterior = result.idata["posterior"].dataset
-    draws = {str(name): value.to_numpy().reshape(-1, *value.shape[2:]) for name, value in posterior.items()}
+    draws = findings.evidence.sample.draws
     names = [name for name in REPORTED if name in draws]
     values = np.column_stack([draws["position"], *(draws[name] for name in names)])
     labels = region_of_draw(draws["position"])
@@ -120,13 +121,17 @@ def locate_event(settings: Settings, seed: int, draws_kept: int, event: Event) -
     return record
 
 
-def _fit(problem: Problem, draws: int, rng: np.random.Generator) -> CheckedResult:
+def _fit(problem: Problem, draws: int, rng: np.random.Generator) -> tuple[Findings, str]:
     """Where few picks leave sharp folds that NUTS cannot follow, Metropolis leads and HMC checks it."""
-    for method, evaluations in _EVALUATIONS.items():
-        result = checked_fit(problem, Options(method, int(rng.integers(2**32)), draws, 1, np.inf, False, evaluations))
-        if result.verdict != "fail" or not {check.name for check in reasons(result.checks)} <= _CONVERGENCE:
-            break
-    return result
+    with open_workers(1, progress=False) as workers:
+        prepared = Prepared.of(problem)
+        for method, evaluations in _EVALUATIONS.items():
+            options = Options(method, int(rng.integers(2**32)), draws, 1, np.inf, False, evaluations)
+            findings = findings_of(prepared, options, workers)
+            failed = {check.name for check in findings.checks if check.status == "fail"}
+            if not failed or not failed <= _CONVERGENCE:
+                break
+    return findings, method
 
 
 def _record(checks: list[Check], method: str) -> Record:

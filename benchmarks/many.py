@@ -11,7 +11,7 @@ from harness import show, timed
 
 import retrodict
 
-RIVAL_EVENTS, RIVAL_REPLICATES, CALIBRATION_DRAWS = 6, 8, 500
+RIVAL_EVENTS, RIVAL_REPLICATES, CALIBRATION_DRAWS = 12, 8, 500
 
 
 def catalogue():

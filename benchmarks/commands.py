@@ -32,7 +32,8 @@ def run_in(folder):
         return timed_process(COMMAND, *arguments, *out, environment=caches(cache))
 
     def caches(name):
-        return {"PYTENSOR_FLAGS": f"base_compiledir={folder / name}", "NUMBA_CACHE_DIR": str(folder / name)}
+        folders = {"PYTENSOR_FLAGS": f"base_compiledir={folder / name}", "NUMBA_CACHE_DIR": str(folder / name)}
+        return folders | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package has its bytecode
 
     def bare(script, cache="theirs"):
         return {

@@ -1,5 +1,7 @@
 """What is believed: PyMC declarations, their physics and their exact references."""
 
+import arviz_base  # noqa: F401  Its import inspects every loaded module, so it is quicker before PyMC's.
+
 from retrodict.models.forward.declaration import forward_model
 from retrodict.models.forward.noise import Noise
 from retrodict.models.marginal import Marginal

@@ -41,6 +41,7 @@ _STYLE: Any = {
 class Picture:
     source: str
     caption: str
+    is_captioned: bool = True  # otherwise the caption is only for screen readers
 
 
 @contextmanager

@@ -31,7 +31,8 @@ def map_figure(table: Table) -> Figure:
     axes = figure.subplots()
     if "field" in table:
         _colour(figure, axes, table["field"])
-    axes.plot(*table["cloud"].values.T, ".", color=BLUE, alpha=0.3, markersize=2.5, markeredgewidth=0, rasterized=True)
+    dots: dict[str, Any] = {"color": ORANGE} if "field" in table else {"color": BLUE, "alpha": 0.3}
+    axes.plot(*table["cloud"].values.T, ".", **dots, markersize=2.5, markeredgewidth=0, rasterized=True)
     outline = table["outline"].to_numpy()
     axes.plot(*outline.T, color=INK if "field" in table else BLUE, linewidth=0.6, rasterized=len(outline) > 5000)
     points, layers = table["mark"].to_numpy(), table["layer"].to_numpy()
@@ -46,6 +47,7 @@ def map_figure(table: Table) -> Figure:
     if table.aspect:
         axes.set_aspect(float(table.aspect), adjustable="box" if "field" in table else "datalim")
     axes.locator_params(nbins=5)
+    axes.ticklabel_format(useOffset=False, scilimits=(-4, 8))
     if len(points):
         figure.legend(loc="outside upper center", ncols=4)
     return figure

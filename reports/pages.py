@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from retrodict.inference.samplers import DISPLAY_NAMES
+from retrodict.inference.samplers import DISPLAY_NAMES, SAMPLERS
 from retrodict.models.tables import Table
 from retrodict.reports import draws
 from retrodict.reports.canvas import house_style
@@ -130,10 +130,9 @@ def estimates_panel(result: CheckedResult) -> Panel | None:
     }
     if parameters["truth"].notna().any():
         columns["Truth"] = text["truth"]
-    columns |= {
-        "ESS": parameters["ess_bulk"].map("{:,.0f}".format),
-        "R-hat": parameters["r_hat"].map("{:.3f}".format),
-    }
+    columns["ESS"] = parameters["ess_bulk"].map("{:,.0f}".format)
+    if result.provenance["method"] in SAMPLERS:
+        columns["R-hat"] = parameters["r_hat"].map("{:.3f}".format)
     rows = list(zip(parameters.index, *columns.values(), strict=True))
     return Panel("Estimates", "", header=["Parameter", *columns], rows=rows)
 

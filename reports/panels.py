@@ -131,7 +131,7 @@ def _lines(table: Table) -> Panel:
 
 def _labelled(figure: Figure, table: Table) -> Picture:
     figure.axes[0].set(xlabel=short(table.x_label, 60), ylabel=short(table.y_label, 40))
-    return picture(figure, f"{table.y_label} against {table.x_label}")
+    return replace(picture(figure, f"{table.y_label} against {table.x_label}"), is_captioned=False)
 
 
 def _values(table: Table) -> Panel:

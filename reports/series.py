@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from retrodict.models.tables import Table
 from retrodict.reports.canvas import GREY, INK, RED, SERIES, new_figure, short
@@ -16,7 +17,7 @@ def series_figure(table: Table) -> Figure:
         shade = {"color": GREY, "alpha": 0.15, "linewidth": 0, "label": table.shade_label, "step": "mid"}
         axes.fill_between(x, 0, 1, where=table["shaded"].values, transform=axes.get_xaxis_transform(), **shade)
     for name, (y, lower, upper), colour in zip(table["line"].values, table["y"].values, SERIES, strict=False):
-        look: dict[str, Any] = {"color": RED, "linestyle": "--"} if name == "truth" else {"color": colour}
+        look: dict[str, Any] = {"color": RED, "linestyle": "--"} if name in ("truth", "limit") else {"color": colour}
         axes.plot(x, y, linewidth=1.1, label=short(name), **look)
         if np.isfinite(lower).any():
             axes.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0)
@@ -27,6 +28,8 @@ def series_figure(table: Table) -> Figure:
         axes.errorbar(at, values, 2 * sd if few and np.isfinite(sd).all() else None, **look)
     if table.log_y:
         axes.set_yscale("log")
+        if np.ptp(np.log10(axes.get_ylim())) < 2.5:
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
     axes.margins(x=0.01)

@@ -18,7 +18,7 @@ from retrodict.models.wave.survey import MAX_SENSORS
 from retrodict.results import Design
 from retrodict.tabular.files import FileFormat
 from retrodict.tabular.roles import Roles
-from retrodict.tabular.table import TableSource, read_table
+from retrodict.tabular.table import Table, TableSource, read_table
 
 MAX_CANDIDATES, MAX_ADDED = 10_000, 100
 _SOURCES = 512
@@ -66,11 +66,7 @@ def design(
     if sources is None:
         likely = _fill(frame, frame.limits(bounds))
     else:
-        table = tables["sources"]
-        places = np.column_stack([table.column(roles.require(table, axis), as_words=False) for axis in coordinates])
-        likely = frame.project(
-            evenly_spaced(places[~np.isnan(places).any(axis=1)], _SOURCES)
-        )  # failed events are blank
+        likely = frame.project(_read_sources(tables["sources"], roles, coordinates))
 
     speed = inputs.positive_number("speed", speed)
     span = float(np.linalg.norm(np.ptp(np.vstack([likely, present.positions, offered.positions]), axis=0)))
@@ -85,6 +81,19 @@ def design(
         inputs.not_negative("model_error", model_error),
     )
     return Design(**vars(design_network(Network(frame, present, offered, likely, model), add)))
+
+
+def _read_sources(table: Table, roles: Roles, coordinates: list[str]) -> Array:
+    if "z" not in coordinates and roles.name_in(table, "z"):
+        raise InputError(f"{table.source} has a z, and the sites have none. Give them one, or remove that column.")
+    if "lon" not in coordinates and {"lon", "radius95"} <= set(table.names):
+        raise InputError(
+            f"The x and y of {table.source} count from the centre of its own sensors. Give the sites as lon and lat."
+        )
+    places = np.column_stack([table.column(roles.require(table, axis), as_words=False) for axis in coordinates])
+    if not len(places := places[~np.isnan(places).any(axis=1)]):  # failed events are blank
+        raise InputError(f"{table.source} has no source with a position.")
+    return evenly_spaced(places, _SOURCES)
 
 
 def _fill(frame: Frame, box: Array) -> Array:

@@ -87,6 +87,6 @@ def draws_of(fit: Result, variable: str) -> Array:
     fit.require_trust()
     posterior = fit.idata["posterior"]
     if variable not in posterior.data_vars:
-        raise unknown_name("variable", variable, map(str, posterior.data_vars))
+        raise unknown_name(f"variable in the fit {fit.title!r}:", variable, map(str, posterior.data_vars))
     values = posterior[variable].to_numpy()
     return values.reshape(values.shape[0] * values.shape[1], -1)

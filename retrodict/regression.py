@@ -82,6 +82,6 @@ def compare(fits: Mapping[str, SavedOrNot]) -> pd.DataFrame:
 def _trusted(fit: SavedOrNot) -> Result:
     result = fit if isinstance(fit, Result) else load(fit)
     if not isinstance(result, Result):
-        raise InputError(f"{fit} holds a calibration, not a fit.")
+        raise InputError(f"{fit} holds a {type(result).__name__.lower()}, not a fit.")
     result.require_trust()
     return result

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from retrodict.encoding import FORMAT, Saveable, decode, encode, kind_of
-from retrodict.inference.journal import discard_journals
+from retrodict.inference.journal import FOLDER, discard_journals
 from retrodict.models.errors import InputError
 from retrodict.tabular.numbers import is_number
 
@@ -99,6 +99,8 @@ def as_csv(sheet: pd.DataFrame) -> bytes:
 def read(path: Path) -> Saveable:
     """`path` is a result's folder, or its netCDF file."""
     file = next((file for file in (path, *(path / name for name in _NETCDF_FILES)) if file.is_file()), None)
+    if file is None and (path / FOLDER).is_dir():
+        raise InputError(f"The run in {path} is unfinished. Give its command again, and it will go on.")
     if file is None:
         raise InputError(f"There is no saved result in {path}: it has none of {', '.join(_NETCDF_FILES)}.")
     try:

@@ -119,6 +119,11 @@ def test_sites_all_in_line_are_warned_of():
     assert (result.check("mirror_images").status, design().verdict) == ("warn", "pass")
 
 
+def test_one_sensor_alone_is_not_worthwhile():
+    result = retrodict.design(None, table(CANDIDATES), add=1, bounds=BOX, **NOISE)
+    assert result.check("worthwhile").status == "warn"
+
+
 @pytest.mark.parametrize("dim", [1, 3])
 def test_a_network_can_be_designed_from_nothing(dim, tmp_path):
     candidates = table(np.random.default_rng(0).uniform(0, 100, (40, dim)))
@@ -134,6 +139,8 @@ def test_a_network_can_be_designed_from_nothing(dim, tmp_path):
         ({"candidates": CANDIDATES[:2]}, "only 2 candidates"),
         ({"bounds": None}, "where sources may be"),
         ({"bounds": {"x": (0, 1)}}, "lack y"),
+        ({"bounds": None, "sources": table(np.ones((2, 3)))}, "has a z"),
+        ({"bounds": None, "sources": table(np.ones((2, 2))).assign(lon=1, radius95=2)}, "centre of its own"),
         ({"candidates": np.array([[1, 2], [3, np.nan]])}, "no y in data row 2"),
     ],
 )

@@ -222,6 +222,14 @@ def test_three_surface_sensors_leave_the_depth_weakly_constrained(plain):
     assert plain.check("geometry").status == "pass"
 
 
+def test_picks_before_the_origin_fail_and_a_known_origin_keeps_its_digits():
+    table = picks_table(SOURCE).assign(event="a", origin_time=10)
+    catalogue = locate(pd.concat([table, table.assign(event="b", origin_time=15)]))
+    assert catalogue.events["origin_time"][0] == 10
+    assert catalogue.events["verdict"][1] == "fail"
+    assert "before its origin time" in catalogue.sheets["checks"]["message"].iloc[-1]
+
+
 def test_a_speed_in_other_units_is_no_pass():
     with pytest.raises(retrodict.InputError, match="matching units"):
         locate(picks_table(SOURCE), speed=1000 * SPEED)

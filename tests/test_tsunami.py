@@ -183,6 +183,27 @@ def test_a_grid_too_coarse_for_the_earthquake_widens_the_bands_and_warns(folder,
     )
 
 
+@pytest.mark.parametrize("minutes_short", [3, 15, 60])
+def test_a_twin_that_ends_before_the_wave_has_passed_claims_no_peak(twin, quake, usual, minutes_short):
+    count = max(quake[1]["far-east"].argmax() - minutes_short, 51)
+    forecast = tsunami.forecast(replace(twin, greens=twin.greens[:, :count]), quake[2], minutes=50, **quake[0])
+    station = forecast.answers["stations"]["far-east"]
+    assert (station["status"], station["peak"], station["chance"]) == ("past the twin's hours", None, None)
+    assert (forecast.check("hours").status, usual.check("hours").status) == ("warn", "pass")
+    assert "nan" not in repr(forecast)
+
+
+def test_a_gauge_on_the_lifted_seafloor_is_not_cut_off(folder, quake):
+    lon, lat = quake[0]["epicentre"]
+    twin = small_build(folder, hours=1.5, stations=pd.DataFrame({"station": ["above"], "lon": lon, "lat": lat}))
+    assert tsunami.forecast(twin, **quake[0]).check("hours").status == "pass"
+
+
+def test_a_grid_finer_than_the_file_is_refused(folder):
+    with pytest.raises(retrodict.InputError, match="too fine"):
+        small_build(folder, resolution=0.1)
+
+
 def test_a_hole_in_the_open_sea_is_refused_and_blank_land_is_not(folder, tmp_path):
     sea = xr.load_dataset(folder / "demo-inputs/sea.nc")
     sea.where(sea["z"] < 0).to_netcdf(tmp_path / "land.nc")

@@ -16,11 +16,13 @@ def test_the_trials_uplift_has_okadas_own_check_value():
 def scores_of(forecast, name, wave):
     band, top = forecast.waveforms.query("station == @name"), wave.argmax()
     peak, near = forecast.peaks.set_index("station").loc[name], slice(max(top - 20, 0), top + 40)
+    arrival = 60 * np.argmax(np.abs(wave) >= 0.2 * np.abs(wave).max())
     inside, control = (((band["lower"] < w) & (w < band["upper"])).to_numpy() for w in (wave, 5 * wave))
     return {
         "values around the peak inside the band": inside[near].mean(),
         "peaks inside the band": inside[top],
         "peaks inside their own interval": peak["peak_lower"] < wave[top] < peak["peak_upper"],
+        "arrivals inside their interval": peak["arrival_s_lower"] - 30 < arrival < peak["arrival_s_upper"] + 30,
         "five times the peak inside the band (control)": control[top],
     }
 
@@ -38,11 +40,12 @@ def test_bands_cover_earthquakes_on_other_trenches_over_another_seafloor(tmp_pat
                 event.update({name: records[name] for name in buoys}, minutes)
                 forecast = event.forecast()
                 reached = [name for name in targets if truth[name].max() > 0.005 and truth[name].argmax() <= 230]
+                reached = forecast.peaks.dropna().query("station in @reached")["station"]
                 rows += [{"stage": stage} | scores_of(forecast, name, truth[name]) for name in reached]
     shares = pd.DataFrame(rows).groupby("stage").mean()
-    for what, target in zip(shares, ("at least 90%", "", "", "below 90%"), strict=True):
+    for what, target in zip(shares, ("at least 90%", "", "at least 90%", "at least 90%", "below 90%"), strict=True):
         record(f"{what}, at the three stages", ", ".join(f"{share:.0%}" for share in shares[what]), target)
-    assert shares.iloc[:, -1].max() < 0.9 <= shares.iloc[:, 0].min()
+    assert shares.iloc[:, -1].max() < 0.9 <= shares.iloc[:, [0, 2, 3]].min(axis=None)
 
 
 FIRST_PEAKS = {"21401": 66.6, "21413": 80.6, "21419": 89.6, "21415": 190.6, "21414": 220.6}

@@ -73,8 +73,11 @@ def _influence(evidence: Evidence) -> Table:
         "Narrowing": influence.prior_squeeze,
     }
     note = (
-        "Contraction is the share of the prior's variance that the data removed: near 1 the data decided, near 0 the "
-        "prior did. Shift and narrowing are about how far the mean would move, and by what fraction the sd would "
-        "fall, if the prior had twice its weight."
+        "Shift and narrowing are about how far the mean would move, and by what fraction the sd would fall, if the "
+        "prior had twice its weight."
     )
+    if np.isfinite(influence.contraction[evidence.matters]).any():
+        note += " Contraction is the share of the prior's variance that the data removed: near 0, the prior decided."
+    else:
+        del columns["Contraction"]
     return value_table("Data or prior?", note, evidence.sample.labels, columns, "z.3f")

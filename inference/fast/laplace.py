@@ -58,7 +58,7 @@ def exact(groundwork: Groundwork) -> Method:
         departure = np.max(np.abs(heights[0] - heights - drops) / (1 + drops + 1e-6 * abs(heights[0])))
         if not departure < _MOST_DEPARTURE:
             raise RefusedError(
-                f"it is not linear-Gaussian: its log-density leaves a parabola by {departure:.1e} of itself"
+                f"it is not linear-Gaussian: its log-density is no parabola (the relative gap reaches {departure:.1e})"
             )
         return found
 

@@ -107,7 +107,8 @@ def cautions(setting: Setting, draws: Draws) -> list[Caution]:
             scores = (channels.values - _predicted(setting, channels, draws)) / (scale[:, None] * channels.errors)
             bad += [_named(channels, i) for i in np.flatnonzero(chance_of_bad(scores) > 0.5)]
         finding = f"These channels are probably bad: {', '.join(bad)}." if bad else "No channel is distrusted."
-        found.append(Caution("bad_channels", len(bad), 0, finding, "They were given almost no weight."))
+        advice = "They were given almost no weight. If they show a real, narrow feature, fit again with --no-robust."
+        found.append(Caution("bad_channels", len(bad), 0, finding, advice))
         finding = f"The scatter is {np.median(scale):.2f} times the stated errors."
         advice = "The errors are understated, and the bands use the fitted ones."
         found.append(Caution("stated_errors", float(np.median(scale)), _MOST_ERROR_SCALE, finding, advice))

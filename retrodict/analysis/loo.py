@@ -129,7 +129,7 @@ def comparison_table(ranking: pd.DataFrame) -> Table:
     note = f"{best} predicts best, " + (
         f"but not clearly better than {', '.join(close)}." if len(close) else "clearly."
     )
-    note += " A difference counts as clear beyond two standard errors, and beyond 4."
+    note += " A difference in elpd is clear if it is over twice its standard error, and over 4."
     headings = ["elpd", "SE", "Difference", "Its SE", "Effective parameters", "Unreliable rows"]
     columns = dict(zip(headings, ranking.to_numpy().T, strict=True))
     return value_table("Expected log predictive density", note, list(ranking.index), columns, ".4g")

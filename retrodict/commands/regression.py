@@ -104,16 +104,25 @@ def compare(
 ) -> None:
     """Rank saved regressions by leave-one-out prediction."""
     with bad_input_exits():
+        import pandas as pd
+
         from retrodict import regression, storage
         from retrodict.analysis.loo import comparison_table
+        from retrodict.models.tables import text_table
         from retrodict.reports.pages import tables_page
+        from retrodict.results import load
 
         ranking = regression.compare({str(fit): fit for fit in fits})
         table = comparison_table(ranking)
         typer.echo(f"{ranking.round(1).to_string()}\n\n{table.note}")
         if out:
+            saved = {name: load(name) for name in ranking.index}
+            cells = pd.DataFrame(
+                [(n, r.title, r.description) for n, r in saved.items()], columns=["Fit", "Of", "Model"]
+            )
+            introduction = "Each row of the data is predicted from the others."
             page = tables_page(
-                "comparison", "Which fit predicts best?", "Each row is predicted from the others.", [table]
+                "comparison", "Which fit predicts best?", introduction, [table, text_table("The fits", "", cells)]
             )
             files = {
                 "comparison.html": page.encode(),

@@ -64,7 +64,7 @@ def _tally(counts: dict[str, int]) -> list[Check]:
     total, answered = sum(counts.values()), counts["pass"] + counts["warn"]
     finding = f"{answered:,} of {total:,} events passed every check of the computation."
     advice = "The rest have no estimates; checks.csv says why."
-    warned = f"Events with something to look at, such as a bad pick or a second mode: {counts['warn']:,}."
+    warned = f"Events with something to look at: {counts['warn']:,}."
     return [
         at_least("events_answered", answered, total, finding, advice, "warn" if answered else "fail"),
         at_most("events_with_warnings", counts["warn"], 0, warned, "checks.csv lists them.", "warn"),
@@ -93,7 +93,8 @@ def _speed_units(picks: Picks) -> Check:
     finding = f"The waves seem to cross the network at {ratio:.3g} times the stated speed."
     advice = "Positions, times and speed must be in matching units, which are metres with lon and lat."
     if ratio < _SLOWEST:
-        raise InputError(f"{finding} No wave can be that late. {advice}")
+        lone = " Picks of several events need a column `event`." * (len(picks.events) == 1)
+        raise InputError(f"{finding} No wave can be that late. {advice}{lone}")
     return at_most("speed_units", ratio, _FASTEST, finding, advice, "warn")
 
 

@@ -53,6 +53,9 @@ def survey_of(event: Event, settings: Settings) -> tuple[Survey, np.ndarray, Che
     least = min(dim + 1, 3) if event.origin is None else 2
     if max(places) < least:
         raise InputError(f"It has readings from {max(places)} place(s), and at least {least} are needed.")
+    origin = None if event.origin is None else float(event.origin - event.zero)
+    if origin is not None and (early := (event.times < origin).sum()) > len(timed) / 2:
+        raise InputError(f"{early} of its {len(timed)} picks come before its origin time.")
     spare = places[0] - dim - (event.origin is None) - (event.speed is None)
     # With one spare pick, a bad one may show, but nothing says which it is.
     robust = settings.robust and (spare > 1 or not timed.size)
@@ -69,7 +72,7 @@ def survey_of(event: Event, settings: Settings) -> tuple[Survey, np.ndarray, Che
             time_sd=None if event.time_sd is None else event.time_sd[timed],
             speed=None if event.speed is None else event.speed[timed],
             speed_range=settings.speed_range,
-            origin_time=event.origin,
+            origin_time=origin,
             model_error=ASSUMED_ERROR if spare < 1 and settings.model_error is None else settings.model_error,
         )
         if spare < 1 and arrivals.sd is None:

@@ -13,13 +13,14 @@ from retrodict.locating.places import Frame, Sites
 from retrodict.models.inputs import Array
 from retrodict.models.tables import Table, evenly_spaced, map_table, series_table, text_table
 from retrodict.models.wave.sensitivity import Linearisation
-from retrodict.validation.check import Check, at_most, skipped
+from retrodict.validation.check import Check, at_least, at_most, skipped
 from retrodict.validation.dossier import Dossier
 from retrodict.validation.provenance import provenance_record
 
 _MAP_CELLS = 70
 # Past this share of the distance to the sensors, errors are too large for the linearisation to describe.
 _MOST_NONLINEAR = 0.2
+_LEAST_BITS = 0.05
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def design_network(network: Network, count: int) -> Dossier:
         "design",
         "Sensor design",
         description.strip(),
-        [_linearity(network, chosen), _mirror(network, chosen)],
+        [_worthwhile(bits.sum()), _linearity(network, chosen), _mirror(network, chosen)],
         provenance_record("greedy selection with exchanges", None, monotonic() - started, digest(network)),
         [
             text_table("Chosen sites", note, pd.DataFrame(cells), is_headline=True),
@@ -82,6 +83,13 @@ def design_network(network: Network, count: int) -> Dossier:
             "gain_bits": float(bits.sum()),
             "median_error": {"before": errors[0], "after": errors[-1]},
         },
+    )
+
+
+def _worthwhile(bits: float) -> Check:
+    finding = f"The chosen sites give {bits:.2f} bits about a source's position."
+    return at_least(
+        "worthwhile", bits, _LEAST_BITS, finding, "That is next to nothing. Add more, or offer others.", "warn"
     )
 
 
@@ -153,7 +161,7 @@ def _error_maps(network: Network, chosen: list[int]) -> list[Table]:
     grid[:, : len(lines)] = np.stack(np.meshgrid(*lines), axis=-1).reshape(len(grid), -1)
     errors = {"before": [], "after": chosen}
     fields = {when: network.model.expected_error(grid, network.sensors_with(sites)) for when, sites in errors.items()}
-    note = "The root mean square miss of a source at each place."
+    note = "The root mean square miss of a source at each place, which levels off at the prior's size."
     if len(axes) == 1:
         return [series_table("Expected error", note, (axes[0], "error"), lines[0], fields, log_y=True)]
     note += f" {axes[2]} is {grid[0, 2]:.4g}." if len(axes) > 2 else ""
@@ -164,8 +172,8 @@ def _error_maps(network: Network, chosen: list[int]) -> list[Table]:
             f"Expected error {when}",
             f"{note} Dots are sources from the prior.",
             (axes[0], axes[1]),
-            marks={"sensors": network.existing.positions}
-            | ({"chosen": sites[chosen]} if added else {"candidates": sites}),
+            marks=({"chosen": sites[chosen]} if added else {"candidates": sites})
+            | {"sensors": network.existing.positions},
             cloud=evenly_spaced(sources, 300),
             field=xr.DataArray(
                 fields[when].reshape(_MAP_CELLS, -1), {"y": lines[1], "x": lines[0]}, ("y", "x"), "error", attrs

@@ -114,8 +114,9 @@ def _residuals(residuals: pd.DataFrame) -> Table:
     bad, counts = (residuals["chance_of_bad"] > DISTRUSTED).groupby(residuals["sensor"]).sum(), by_sensor.size()
     rows = [f"{name} ({bad[name]} of {counts[name]} bad)" if bad[name] else str(name) for name in quantiles.index]
     note = (
-        "Measured minus predicted time: the median over events, and the range of the middle 80%, largest first. "
-        "A sensor that is always early or late is misplaced, has a wrong clock, or hears the wave by a longer path."
+        "Measured minus predicted time, in the picks' unit: the median over events, and the range of the middle 80%, "
+        "largest first. A sensor that is always early or late is misplaced, has a wrong clock, "
+        "or hears the wave by a longer path."
     )
     interval = (quantiles[0.5], quantiles[0.1], quantiles[0.9])
     return interval_table("Residuals by sensor", note, rows, {"Residual": interval}, one_axis=2)
@@ -124,7 +125,11 @@ def _residuals(residuals: pd.DataFrame) -> Table:
 def _own_residuals(residuals: pd.DataFrame) -> Table:
     columns = {"Residual": residuals["residual"], "Chance of bad": residuals["chance_of_bad"].round(3)}
     return value_table(
-        "Residuals by sensor", "Measured minus predicted time.", list(residuals["sensor"]), columns, "z.3g"
+        "Residuals by sensor",
+        "Measured minus predicted time, in the picks' unit.",
+        list(residuals["sensor"]),
+        columns,
+        "z.3g",
     )
 
 

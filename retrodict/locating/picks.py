@@ -22,14 +22,14 @@ _ROLES = ("sensor", "time", "event", "amplitude", "speed", "time_sd", "origin_ti
 
 @dataclass(frozen=True)
 class Event:
-    """One row for each pick, NaN where a reading is missing. `times` and `origin` count from `zero`."""
+    """One row for each pick, NaN where a reading is missing. `times` count from `zero`."""
 
     name: str
     sensors: np.ndarray
     positions: Array
     times: Array
     zero: Decimal
-    origin: float | None
+    origin: Decimal | None
     amplitudes: Array
     speed: Array | None
     time_sd: Array | None
@@ -107,7 +107,7 @@ def read_picks(
         exact = [times[row] for row in rows]
         zero = min((time for time in exact if time is not None), default=Decimal(0))
         since = np.array([np.nan if time is None else float(time - zero) for time in exact])
-        origin = float(stated.pop() - zero) if stated else None
+        origin = stated.pop() if stated else None
         speeds, sds = (None if values is None else values[rows] for values in (speed, time_sd))
         return Event(name, names[rows], positions[rows], since, zero, origin, amplitudes[rows], speeds, sds)
 

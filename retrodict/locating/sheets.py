@@ -85,7 +85,7 @@ def _event_row(picks: Picks, event: Event, record: Record) -> dict[str, Any]:
     for name, (mean, sd, *_) in zip(record["names"], record["summary"][len(picks.frame.axes) :], strict=True):
         row |= {name: mean, f"{name}_sd": sd}
     if event.origin is not None:
-        origin = event.zero + Decimal(repr(event.origin))
+        origin = event.origin
         row |= {"origin_time": write_time(origin, max(0, -int(origin.as_tuple().exponent)), picks.has_timestamps)}
         row["origin_time_sd"] = 0.0
     elif "origin_time" in row:

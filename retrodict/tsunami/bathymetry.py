@@ -36,6 +36,8 @@ def read_sea(path: Path, box: Box, arc_minutes: float | None) -> Sea:
         rows, lat = _between(lat, south, north, path)
         columns, lon = _between(unwrapped(lon, (box[0] + box[1]) / 2), box[0], box[1], path)
         steps = np.array([lat[1] - lat[0], lon[1] - lon[0]])
+        if arc_minutes and arc_minutes / 60 < steps.min() / 2:
+            raise InputError(f"{path} has cells of {60 * steps.min():.3g} arc minutes, so {arc_minutes:g} is too fine.")
         usual = max(_FINEST_USUAL, np.sqrt(np.ptp(lat) * np.ptp(lon) / _USUAL_CELLS))
         tall, wide = np.maximum(np.round((arc_minutes / 60 if arc_minutes else usual) / steps), 1).astype(int)
         height, width = len(lat) // tall, len(lon) // wide

@@ -7,7 +7,7 @@ import numpy as np
 from retrodict.models.inputs import Array
 from retrodict.tsunami.gauge import Gauge
 from retrodict.tsunami.inversion import Inversion
-from retrodict.tsunami.outlook import Z95, Outlook
+from retrodict.tsunami.outlook import CUT_OFF, Z95, Outlook
 from retrodict.validation.check import Check, at_least, at_most, skipped
 
 _MOST_ADJOINT_ERROR, _MOST_ALGEBRA_ERROR = 1e-3, 1e-6
@@ -35,6 +35,7 @@ def forecast_checks(
         at_most("adjoint", error, _MOST_ADJOINT_ERROR, finding, "The solver has failed. Build the twin again."),
         _two_routes(inversion, source),
         _constrained(inversion, outlooks),
+        hours_check([name for name, o in zip(inversion.twin.names, outlooks, strict=True) if o.status == CUT_OFF]),
         _records(inversion, gauges, until),
         _misfit(inversion),
         _left_out(inversion),
@@ -61,9 +62,16 @@ def _constrained(inversion: Inversion, outlooks: Sequence[Outlook]) -> Check:
     names = [
         n for n, outlook in zip(inversion.twin.names, outlooks, strict=True) if outlook.status == "not yet constrained"
     ]
-    finding = f"Not yet constrained: {', '.join(names)}." if names else "The records constrain every forecast."
+    finding = f"Not yet constrained: {', '.join(names)}." if names else "No forecast is waiting for more records."
     advice = "There the band comes largely from the magnitude, and the mean is no estimate of the wave."
     return at_most("constrained", len(names), 0, finding, advice, "warn")
+
+
+def hours_check(cut_off: Sequence[str]) -> Check:
+    finding = f"The twin ends before the leading wave has passed {', '.join(cut_off)}."
+    advice = "Nothing is known of the peak there. Build the twin with more hours."
+    finding = finding if cut_off else "The leading wave passes every station within the twin's hours."
+    return at_most("hours", len(cut_off), 0, finding, advice, "warn")
 
 
 def _records(inversion: Inversion, gauges: Mapping[int, Gauge], until: float) -> Check:

@@ -9,7 +9,7 @@ import xarray as xr
 from retrodict.models.inputs import Array
 from retrodict.models.tables import Table, map_table, series_table, text_table
 from retrodict.models.tsunami.sea import Sea, unwrapped
-from retrodict.reports.numbers import to_width
+from retrodict.reports.numbers import plain, to_width
 from retrodict.tsunami.inversion import Inversion
 from retrodict.tsunami.outlook import Z95, Outlook
 from retrodict.tsunami.twin import Twin
@@ -84,13 +84,14 @@ def sea_map(
 
 def _summary(twin: Twin, outlooks: Sequence[Outlook], threshold: float) -> Table:
     def metres(figures: Array) -> str:
-        return "{} [{}, {}]".format(*(to_width(value, 10 * np.ptp(figures)) for value in figures))
+        cells = [to_width(value, 10 * np.ptp(figures)) for value in figures]
+        return "{} [{}, {}]".format(*cells) if all(cells) else ""
 
     def minutes(figures: Array) -> str:
         return "" if np.isnan(figures).any() else "{:.0f} [{:.0f}, {:.0f}]".format(*figures / 60)
 
     rows = [
-        (name, metres(o.peak), minutes(o.peak_time), minutes(o.arrival), f"{o.chance:.0%}", o.status)
+        (name, metres(o.peak), minutes(o.peak_time), minutes(o.arrival), plain(o.chance, ".0%"), o.status)
         for name, o in zip(twin.names, outlooks, strict=True)
     ]
     header = ["Station", "Peak, m", "At, min", "Arrival, min", f"Over {threshold:g} m", "Forecast"]

@@ -23,9 +23,11 @@ from retrodict.results import Design
 from retrodict.tabular.files import FileFormat
 from retrodict.tabular.table import TableSource
 from retrodict.tsunami.building import read_stations, require_few_enough, solve
+from retrodict.tsunami.checks import hours_check
 from retrodict.tsunami.event import earthquake_in
 from retrodict.tsunami.gauge import shaking_at
 from retrodict.tsunami.inversion import prior_of
+from retrodict.tsunami.outlook import is_cut_off
 from retrodict.tsunami.panels import sea_map
 from retrodict.tsunami.twin import Twin, load_twin
 from retrodict.validation.check import at_least
@@ -73,7 +75,9 @@ def design(
     marks |= {"sensors": twin.stations.positions[present], "epicentre": np.array([epicentre], dtype=float)}
     marks |= {"forecast points": twin.stations.positions[[s for s in wanted if s not in present]]}
     tables = [
-        text_table("Chosen sites", "Each row adds to those above it.", _as_text(picked), is_headline=True),
+        text_table(
+            "Chosen sites", "What each site removes together with those above it.", _as_text(picked), is_headline=True
+        ),
         text_table("Every candidate", "What each would remove on its own.", _as_text(ranking)),
         sea_map("Where they are", "", twin.sea, twin.sea.depth, "depth, metres", marks, picked["site"].tolist()),
     ]
@@ -84,6 +88,7 @@ def design(
     )
     finding = f"The chosen sites remove {removed[-1]:.0%} of the variance that the present buoys leave."
     checks = [at_least("worthwhile", removed[-1], 0.05, finding, "Offer sites that the wave reaches sooner.", "warn")]
+    checks.append(hours_check(_cut_off(twin, earthquake, wanted)))
     data = digest([sites, earthquake, minutes, present, wanted])
     provenance = provenance_record("greedy selection with exchanges", None, monotonic() - started, data)
     sheets = {"chosen": picked, "ranking": ranking.reset_index(drop=True)}
@@ -95,6 +100,12 @@ def _numbers(twin: Twin, names: Sequence[str] | None) -> list[int]:
     for name in set(map(str, names or ())) - set(twin.names):
         raise unknown_name("station", name, twin.names)
     return [number for number, name in enumerate(twin.names) if names is None or name in map(str, names)]
+
+
+def _cut_off(twin: Twin, earthquake: Earthquake, stations: list[int]) -> list[str]:
+    prior = prior_of(twin, earthquake)
+    variances = {twin.names[s]: (prior.times(twin.greens[s]) * twin.greens[s]).sum(axis=1) for s in stations}
+    return [name for name, variance in variances.items() if is_cut_off(variance, twin.times, prior.variance)]
 
 
 def _as_text(sheet: pd.DataFrame) -> pd.DataFrame:

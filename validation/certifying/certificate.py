@@ -20,6 +20,7 @@ from retrodict.models.tables import Table, interval_table, series_table, text_ta
 from retrodict.validation.certifying.cases import Contest
 from retrodict.validation.certifying.cover import Cover
 from retrodict.validation.certifying.estimator import FastEstimator
+from retrodict.validation.certifying.guard import MAX_MEAN_ERROR, MAX_WIDTH_ERROR
 from retrodict.validation.certifying.judging import case_table, method_checks, reference_check
 from retrodict.validation.check import verdict_of
 from retrodict.validation.dossier import Dossier
@@ -140,10 +141,24 @@ def _tables(sheet: pd.DataFrame, cases: pd.DataFrame, given: Record, labels: lis
     tables = [text_table("The methods", note, pd.DataFrame(cells), is_headline=True)]
     if routes := {DISPLAY_NAMES[m]: tuple(given[m][[0, 2, 3], :-1]) for m in sheet.index if m in given}:
         tables.append(interval_table("On the given data", "Means and 95% intervals.", labels, routes))
-    for name, label in (("mean_error", "error of a mean, sd"), ("width_error", "relative error of an sd")):
+    kinds = (
+        ("mean_error", "error of a mean, sd", MAX_MEAN_ERROR),
+        ("width_error", "relative error of an sd", MAX_WIDTH_ERROR),
+    )
+    for name, label, limit in kinds:
         errors = cases[cases["method"] != "nuts"].pivot(index="case", columns="method", values=name)
-        lines = {DISPLAY_NAMES[str(method)]: np.sort(column.to_numpy(float)) for method, column in errors.items()}
+        lines = {DISPLAY_NAMES[m]: np.sort(errors[m].to_numpy(float)) for m in sheet.index if m in errors}
+        lines["limit"] = np.full(len(errors), limit)
         if len(errors) > 1 and errors.notna().to_numpy().any():
             axes, x = ("data sets, best first", label), np.arange(1.0, len(errors) + 1)
-            tables.append(series_table(f"The worst {label}", "For each data set.", axes, x, lines, log_y=True))
+            tables.append(
+                series_table(
+                    f"The worst {label}",
+                    "For each data set, with Monte Carlo error, which the verdict allows for.",
+                    axes,
+                    x,
+                    lines,
+                    log_y=True,
+                )
+            )
     return tables

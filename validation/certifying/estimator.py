@@ -97,7 +97,9 @@ class FastEstimator:
         if method not in FAST_METHODS:
             raise unknown_name("fast method", method, FAST_METHODS)
         if certificate is not None and getattr(certificate, "kind", None) != "certificate":
-            raise InputError("certificate must be what retrodict.certify returned, or retrodict.load opened.")
+            raise InputError(
+                "That is not a certificate. Give the result of certify, or the folder that it is saved in."
+            )
         self.method, self.seed = method, seed
         self.prepared = Prepared.of(replace(problem, reduction=None, funnel=None))
         density = self.prepared.declared
@@ -117,6 +119,10 @@ class FastEstimator:
 
     def estimate(self, data: Mapping[str, Any] | None = None) -> Estimate:
         """For new values, of the same shapes, of observed variables or `pm.Data`, by name. Nothing is compiled."""
+        if data is not None and not hasattr(data, "items"):
+            raise InputError(
+                f"Give the data by name, in a dict. These are observed: {', '.join(self.prepared.declared.observed)}."
+            )
         return self.answer({} if data is None else dict(data.items()), self._normals)
 
     def answer(self, data: Mapping[str, Any], normals: Array) -> Estimate:
@@ -175,7 +181,12 @@ class FastEstimator:
             return Check("certificate", "fail", None, None, "The certificate refuses this method for this problem.")
         self._cover, self._least_efficiency = cover, float(methods["least_efficiency"][self.method])
         self._most_drift = float(methods["most_drift"][self.method])
-        return Check("certificate", "pass", None, None, "The method agreed with checked NUTS over the operating range.")
+        own, count = methods.loc[self.method], certificate.sheets["cases"]["case"].nunique()
+        finding = (
+            f"The method agreed with checked NUTS on {count} data sets. At worst a mean was off by "
+            f"{own['mean_error']:.2f} sd, and sds were {own['narrowest']:.2f} to {own['widest']:.2f} times as wide."
+        )
+        return Check("certificate", "pass", None, None, finding)
 
     def _find_modes(self) -> Search:
         return self.prepared.start(10, self._rng(), Workers()).search

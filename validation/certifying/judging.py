@@ -13,7 +13,7 @@ from retrodict.validation.check import Check, at_least, at_most, skipped
 # For each error: its limit, its Monte Carlo sd times the root of the reference's ESS, and what it means.
 _ERRORS = {
     "mean_error": (MAX_MEAN_ERROR, 1.0, "A mean is off by {:.2f} posterior sd"),
-    "width_error": (MAX_WIDTH_ERROR, 1.0, "An sd is off by {:.0%}"),
+    "width_error": (MAX_WIDTH_ERROR, 1.0, "An sd is off by {:.2f} of itself"),
     "interval_error": (0.5, 2.7, "An end of a 95% interval is off by {:.2f} sd"),
     "shape_error": (0.5, 1.5, "The draws' mean log-density is off by {:.2f} of its sd"),
 }
@@ -77,9 +77,8 @@ def method_checks(cases: pd.DataFrame, method: str) -> list[Check]:
         worst = answered.iloc[int(answered[f"{name}_beyond_chance"].to_numpy().argmax())]
         excess = float(answered[f"{name}_beyond_chance"].max(skipna=False))
         finding = f"{meaning.format(answered[name].max())} at worst."
-        finding += f" Less the reference's Monte Carlo error, that is {excess:.2f}" + (
-            f", in case {worst['case']}." if excess else "."
-        )
+        where = f", for {worst['worst_parameter']}" * (name == "mean_error") + f", in case {worst['case']}"
+        finding += f" Less the reference's Monte Carlo error, that is {excess:.2f}{where * (excess > 0)}."
         checks.append(at_most(f"{method}_{name}", excess, limit, finding, advice))
     coverage, reference = answered["coverage"].mean(), cases["coverage"][cases["method"] == "nuts"].mean()
     if pd.isna(coverage):

@@ -59,7 +59,7 @@ def prior_predictive(evidence: Evidence) -> Check:
     variable, feature = np.unravel_index(scores.argmax(), scores.shape)
     finding = (
         f"Among data simulated from the prior, the real {('mean', 'spread')[feature]} of "
-        f"{list(density.observed)[variable]} is at the {below[variable, feature]:.1%} point. None is more extreme."
+        f"{list(density.observed)[variable]} is at the {below[variable, feature]:.1%} point, the most extreme found."
     )
     advice = "It is beyond every simulation. Check the priors' units and ranges."
     return at_most(name, scores.max(), -ndtri(1 / count.max()), finding, advice, "warn")

@@ -9,8 +9,8 @@ from retrodict.validation.parameters import columns_of
 
 MIN_CONTRACTION = 0.5
 MAX_PRIOR_SHIFT = 0.5
-# A Gaussian cut off 1.9 sd from its centre has this share within a quarter of an sd of the cut.
-MAX_SHARE_AT_BOUND = 0.02
+# Within half an sd of it: about what a Gaussian has that is cut two sds from its centre.
+MAX_SHARE_AT_BOUND = 0.045
 _MODE_WORTH_JUDGING = 0.05
 
 
@@ -55,7 +55,7 @@ def prior_bounds(evidence: Evidence) -> Check:
     for mode, weight in mode_weights(evidence).items():
         if weight >= _MODE_WORTH_JUDGING:
             held = evidence.mode_of_draw == mode
-            shares = np.maximum(shares, (gaps[:, held] < values[held].std(axis=0) / 4).mean(axis=1))
+            shares = np.maximum(shares, (gaps[:, held] < values[held].std(axis=0) / 2).mean(axis=1))
     side, worst = np.unravel_index(shares.argmax(), shares.shape)
     finding = "No draws lie near a bound of their prior."
     if shares.max():

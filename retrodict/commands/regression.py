@@ -118,7 +118,8 @@ def compare(
         if out:
             saved = {name: load(name) for name in ranking.index}
             cells = pd.DataFrame(
-                [(n, r.title, r.description) for n, r in saved.items()], columns=["Fit", "Of", "Model"]
+                [(name, fit.title, ", ".join(fit.parameters.index)) for name, fit in saved.items()],
+                columns=["Fit", "Model", "Parameters"],
             )
             introduction = "Each row of the data is predicted from the others."
             page = tables_page(

@@ -1,10 +1,12 @@
 """Right, or "fail": never a wrong answer that looks healthy."""
 
 import pytest
+from scipy import stats
 from support.hard_cases import CASES
 from support.judge import assert_follows, draws_of
 
 import retrodict
+from retrodict.validation.comparison import FALSE_ALARM_RATE
 
 
 def assert_right_or_refused(case, result):
@@ -25,6 +27,7 @@ def test_hard_case(name):
 
 @pytest.mark.long
 def test_hard_cases_on_ten_seeds(record):
+    false_alarms = 0
     for name, make in CASES.items():
         case = make()
         results = [retrodict.fit(case.problem, seed=seed) for seed in range(100, 110)]
@@ -35,4 +38,12 @@ def test_hard_cases_on_ten_seeds(record):
             "right or refused" if case.may_fail else "all right",
         )
         for result in results:
-            assert_right_or_refused(case, result)
+            failed = [check.name for check in result.checks if check.status == "fail"]
+            if failed and not case.may_fail and all("_vs_" in check for check in failed):
+                false_alarms += 1
+            else:
+                assert_right_or_refused(case, result)
+    # Each fit makes up to three comparisons, and each of them fails correct draws at its stated rate.
+    most = stats.poisson(10 * len(CASES) * 3 * FALSE_ALARM_RATE).ppf(0.99)
+    record("answerable fits that a comparison refused", false_alarms, f"at most {most:.0f}")
+    assert false_alarms <= most

@@ -61,7 +61,8 @@ class Outlook:
         timing = noise.TIMING_ERROR * times * np.gradient(mean, times)
         sd = np.sqrt(variance + error**2 + timing**2 + GAUGE_SD**2)
         if is_cut_off(before, times, engine.prior.variance):
-            return cls(mean, sd, np.nan, CUT_OFF, *np.full((3, 3), np.nan), np.nan)
+            unknown = np.full(3, np.nan)
+            return cls(mean, sd, np.nan, CUT_OFF, unknown, unknown, unknown, np.nan)
         # Weighted by the prior variance, so that the leading wave counts for most.
         removed = float(1 - before @ variance / (before @ before))
         status = _status(mean, sd, removed) if before.max() > _LEAST_WAVE**2 else "no clear wave"

@@ -227,6 +227,7 @@ def test_new_data_compile_nothing(certificate, monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_the_ensemble_needs_no_gradient_and_takes_correlated_noise():
     covariance = 0.25 * 0.6 ** np.abs(np.subtract.outer(np.arange(25), np.arange(25)))
     priors = {"beta": pm.Normal.dist(0, PRIOR_SD)}
@@ -244,6 +245,7 @@ def test_the_ensemble_needs_no_gradient_and_takes_correlated_noise():
         retrodict.fit(linear_regression(DESIGN, Y), method="ensemble")
 
 
+@pytest.mark.slow
 def test_the_commands_certify_and_then_answer(tmp_path):
     (tmp_path / "model.py").write_text(
         "import pymc as pm\nwith pm.Model() as model:\n    pm.Normal('y', pm.Normal('m', 0, 3), 1, observed=[1, 2.0])\n"

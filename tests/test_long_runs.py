@@ -38,6 +38,7 @@ def local_events():
     return retrodict.locate(PICKS, speed=SPEED, seed=1, cores=1).events
 
 
+@pytest.mark.slow
 def test_a_worker_killed_halfway_loses_nothing_and_counts_nothing_twice(client, local_events, tmp_path, monkeypatch):
     finished, keep = [], Journal.keep
 
@@ -70,6 +71,7 @@ def test_a_worker_killed_halfway_loses_nothing_and_counts_nothing_twice(client, 
     pd.testing.assert_frame_equal(retrodict.load(tmp_path / "out").events, local_events)
 
 
+@pytest.mark.slow
 def test_calibrations_certificates_and_twins_are_the_same_on_a_cluster(client, tmp_path):
     demo.write_inputs(tmp_path)
     files = tmp_path / "sea.nc", tmp_path / "stations.csv"
@@ -131,6 +133,7 @@ def test_a_job_that_raises_stops_the_run_and_keeps_what_was_finished(tmp_path):
     assert 5 <= len(journal.finished()) < 100
 
 
+@pytest.mark.slow
 def test_a_long_local_run_takes_on_processes_with_no_main_guard_and_a_clean_stderr(tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, time, numpy as np\n"

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 FOLDERS = ["retrodict", "models", "inference", "validation", "reports"]
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_and_template_under_one_name(tmp_path):
     source = tmp_path / "source"
     for folder in FOLDERS:

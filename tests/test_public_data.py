@@ -22,6 +22,7 @@ def posteriordb_z(name, result, shift_in_sds=0.0):
 @pytest.mark.parametrize(
     "name", ["kidiq", "sblrc", "eight_schools", pytest.param("hudson_lynx_hare", marks=pytest.mark.long)]
 )
+@pytest.mark.slow
 def test_posteriordb(name, record):
     result = retrodict.fit(public_data.POSTERIORDB[name](), seed=1, draws=2500)
     assert result.verdict != "fail", result
@@ -51,6 +52,7 @@ def check_nist(name, seeds):
 
 
 @pytest.mark.parametrize("name", ["Misra1a", "Eckerle4"])
+@pytest.mark.slow
 def test_nist_nonlinear_set(name):
     verdicts, z = check_nist(name, [1])
     assert verdicts != ["fail"]

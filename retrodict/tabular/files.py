@@ -1,6 +1,7 @@
 """Read CSV, TSV, Excel and Parquet files into raw columns."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,7 @@ class FileFormat:
     decimal: str | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
+    missing: Sequence[str | float] = ()
     may_be_growing: bool = False
 
     def __post_init__(self) -> None:

@@ -1,42 +1,51 @@
 """Turn a table into a design matrix by a formula, and new rows by the same recipe."""
 
 import ast
-import warnings
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec, SimpleFormula
-from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.parser.types import Factor, Term
 
-from retrodict.analysis.expressions import MATH, check_expression
+from retrodict.analysis import categories, legacy, matrix
+from retrodict.analysis.categories import Categories
+from retrodict.analysis.evaluation import Column, Scope, evaluate
+from retrodict.analysis.expressions import Expression, Reading, column_expression, read_expression
+from retrodict.analysis.functions import TRANSFORMS, function_of
+from retrodict.analysis.matrix import FactorKey, Factors, Values
+from retrodict.analysis.transforms import Basis
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
 from retrodict.models.regression.design import require_few_predictors
+from retrodict.models.regression.footprint import require_memory_to_fit, require_memory_to_predict
 from retrodict.tabular.table import Table
 
-# A factor is (text, "lookup" for a column's name or "python" for an expression). A term is a product of factors.
-type Factors = list[tuple[str, str]]
-
-_CONTEXT = {name: getattr(np, name) for name in MATH}
+RECIPE_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A formula, with what it learnt from the table. It holds only text and numbers, and is saved as JSON."""
+    """A formula, with what it learnt from the table. It holds only text and numbers, and is saved as JSON.
 
-    target: tuple[str, str]
+    `levels` has each column that is read as labels. Those in `also_numbers` are numbers wherever labels are not asked
+    for. `state` is the text of two dictionaries: what each transform learnt, and the levels of each factor.
+    """
+
+    target: FactorKey
     terms: list[Factors]
     intercept: bool
     noise_column: str | None = None
     levels: dict[str, list[str]] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)
     state: str = "({}, {})"
+    also_numbers: list[str] = field(default_factory=list)
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        # JSON turns tuples into lists, which cannot be keys.
+        object.__setattr__(self, "target", tuple(self.target))
+        object.__setattr__(self, "terms", [[tuple(factor) for factor in term] for term in self.terms])
 
 
 @dataclass(frozen=True)
@@ -54,159 +63,226 @@ def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe,
     """An earlier study's categories, centres and knots are kept, so that each coefficient keeps its meaning."""
     if not recipe.terms:
         raise InputError("The model has no predictors.")
-    if earlier:
-        recipe = replace(recipe, levels=earlier.levels, state=earlier.state)
-    columns, kept, gaps = _complete_rows(recipe, table, [[recipe.target], *recipe.terms], recipe.noise_column)
-    words = {name: column for name, column in columns.items() if not pd.api.types.is_float_dtype(column)}
-    levels = {name: recipe.levels.get(name) or _levels(name, column) for name, column in words.items()}
-    sizes = [[len(levels.get(name, "ab")) - 1 for name in columns_of([term])] for term in recipe.terms]
-    require_few_predictors(sum(map(prod, sizes)))
-    recipe = replace(recipe, levels=levels)
-    _encode_categories(recipe, columns)
-    noise = columns[recipe.noise_column].to_numpy(copy=True) if recipe.noise_column else None
-    y, target_names, state = _materialise(recipe, [[recipe.target]], False, dict(columns), kept)
-    if len(target_names) != 1:
-        raise InputError(f"The target {recipe.target[0]!r} must be one column of numbers, not categories.")
-    X, names, state = _materialise(replace(recipe, state=state), recipe.terms, recipe.intercept, columns, kept)
-    return replace(recipe, names=names, state=state), Rows(X, y[:, 0], noise, kept, gaps)
+    recipe = _inherit(recipe, earlier) if earlier else replace(recipe, version=RECIPE_VERSION)
+    known = columns_of([[earlier.target], *earlier.terms]) if earlier else []
+    expressions = _expressions([[recipe.target], *recipe.terms])
+    cells, kept, gaps = _complete_rows(recipe, table, expressions.values(), recipe.noise_column, known)
+    recipe = _with_levels(recipe, cells)
+    noise = cells[recipe.noise_column, False].to_numpy(copy=True) if recipe.noise_column else None
+    row_numbers = np.flatnonzero(kept) + 1
+    values, state = _factor_values(recipe, expressions, cells, row_numbers, is_learning=True)
+    y = _target(recipe.target, values[recipe.target], row_numbers)
+    predictors = matrix.plan(recipe.terms, recipe.intercept, values)
+    if not earlier:
+        matrix.refuse_empty_cells(recipe.terms, recipe.intercept, values)
+    require_memory_to_fit(len(y), len(predictors))
+    X = matrix.fill(predictors, values, row_numbers)
+    names = [predictor.name for predictor in predictors]
+    return replace(recipe, names=names, state=state), Rows(X, y, noise, kept, gaps)
 
 
 def apply(recipe: Recipe, table: Table) -> Rows:
     """New rows need no target, and need the noise column only for predictive intervals."""
+    recipe = _upgraded(recipe)
+    require_memory_to_predict(table.rows, len(recipe.names))
     has_noise = recipe.noise_column and recipe.noise_column.casefold() in map(str.casefold, table.names)
     noise_column = recipe.noise_column if has_noise else None
-    columns, kept, gaps = _complete_rows(recipe, table, recipe.terms, noise_column)
-    _encode_categories(recipe, columns)
-    noise = columns[noise_column].to_numpy() if noise_column else None
-    X, names, _ = _materialise(recipe, recipe.terms, recipe.intercept, columns, kept)
-    if names != recipe.names:
+    expressions = _expressions(recipe.terms)
+    cells, kept, gaps = _complete_rows(recipe, table, expressions.values(), noise_column, columns_of(recipe.terms))
+    noise = cells[noise_column, False].to_numpy() if noise_column else None
+    row_numbers = np.flatnonzero(kept) + 1
+    values, _ = _factor_values(recipe, expressions, cells, row_numbers, is_learning=False)
+    predictors = matrix.plan(recipe.terms, recipe.intercept, values)
+    if len(predictors) != len(recipe.names):
+        names = [predictor.name for predictor in predictors]
         raise InputError(f"The new rows give the terms {names}, but the fit has {recipe.names}.")
-    return Rows(X, None, noise, kept, gaps)
+    return Rows(matrix.fill(predictors, values, row_numbers), None, noise, kept, gaps)
 
 
-def columns_of(terms: Iterable[Factors]) -> dict[str, bool]:
-    """Each column used, and whether it was marked as categories. Every expression is checked on the way."""
-    used: dict[str, bool] = {}
-    for text, method in (factor for term in terms for factor in term):
-        if method == "lookup":
-            used.setdefault(text, False)
-            continue
-        expression = check_expression(text)
-        for name in expression.names.values():
-            used[name] = used.get(name, False) or name in expression.categories
-    return used
+def columns_of(terms: Iterable[Factors]) -> list[str]:
+    """Each column used. Every expression is checked on the way."""
+    return list(dict.fromkeys(name for expression in _expressions(terms).values() for name in expression.columns))
+
+
+def _expressions(terms: Iterable[Factors]) -> dict[FactorKey, Expression]:
+    factors = dict.fromkeys(factor for term in terms for factor in term)
+    return {
+        (text, method): column_expression(text) if method == "lookup" else read_expression(text)
+        for text, method in factors
+        if method != "literal"
+    }
+
+
+def _upgraded(recipe: Recipe) -> Recipe:
+    if recipe.version == RECIPE_VERSION:
+        return recipe
+    if recipe.version > RECIPE_VERSION:
+        raise InputError("This fit's formula was saved by a later retrodict. Upgrade to use it.")
+    saved, levels = ast.literal_eval(recipe.state)
+    learnt = {}
+    for expression in _expressions([[recipe.target], *recipe.terms]).values():
+        legacy.refuse_misread(expression, recipe.levels)
+        learnt |= legacy.learnt_by(expression, saved)
+    levels = {text: list(map(str, labels)) for text, labels in levels.items()}
+    for term in recipe.terms:
+        legacy.refuse_scaled_categories(term, levels)
+    return replace(recipe, state=repr((learnt, levels)))
+
+
+def _inherit(recipe: Recipe, earlier: Recipe) -> Recipe:
+    earlier = _upgraded(earlier)
+    learnt, levels = ast.literal_eval(earlier.state)
+    # The two targets may differ in letter case.
+    for ours, theirs in zip(_transform_calls(recipe.target), _transform_calls(earlier.target), strict=False):
+        if ours.casefold() == theirs.casefold():
+            learnt.setdefault(ours, learnt[theirs])
+    # a:b and b:a are one term, but name their coefficients differently.
+    spellings = {frozenset(term): term for term in earlier.terms}
+    terms = [spellings.get(frozenset(term), term) for term in recipe.terms]
+    return replace(
+        earlier,
+        target=recipe.target,
+        terms=terms,
+        intercept=recipe.intercept,
+        noise_column=recipe.noise_column,
+        state=repr((learnt, levels)),
+    )
+
+
+def _transform_calls(factor: FactorKey) -> list[str]:
+    tree = _expressions([[factor]])[factor].tree
+    return [ast.unparse(node) for node in ast.walk(tree) if function_of(node) in TRANSFORMS]
 
 
 def _complete_rows(
-    recipe: Recipe, table: Table, terms: list[Factors], noise_column: str | None
-) -> tuple[dict[str, pd.Series], np.ndarray, dict[str, int]]:
-    columns = {}
-    for name, is_marked in columns_of(terms).items():
-        is_known = bool(recipe.names)
-        columns[name] = table.column(name, True if is_marked or name in recipe.levels else False if is_known else None)
-        is_bare = any([name, "lookup"] == list(factor) for term in terms for factor in term)
-        if is_marked and is_bare and pd.to_numeric(columns[name].dropna(), errors="coerce").notna().all():
-            raise InputError(f"{name!r} is used both as categories and as a number. Write C({name}) throughout.")
+    recipe: Recipe, table: Table, expressions: Iterable[Expression], noise_column: str | None, known: list[str]
+) -> tuple[dict[Reading, pd.Series], np.ndarray, dict[str, int]]:
+    """Each column in each way that it is read. The `known` ones keep the kind that they were fitted with."""
+    readings = dict.fromkeys(reading for expression in expressions for reading in expression.readings.values())
+    cells: dict[Reading, pd.Series] = {}
+    for name, as_labels in readings:
+        if as_labels is None and name in known:
+            cells[name, None] = table.column(name, name in recipe.levels and name not in recipe.also_numbers)
+        elif as_labels is None and (name, True) in readings:
+            cells[name, None] = _numbers_or_labels(table, name)
+        else:
+            cells[name, as_labels] = table.column(name, as_labels)
     if noise_column:
-        columns[noise_column] = table.column(noise_column, as_words=False)
-        if (columns[noise_column] <= 0).any():
+        cells[noise_column, False] = table.column(noise_column, as_words=False)
+        if (cells[noise_column, False] <= 0).any():
             raise InputError(f"The noise sds in column {noise_column!r} must be positive.")
-    kept, gaps = np.ones(table.rows, dtype=bool), {}
-    for name, column in columns.items():
-        if (missing := column.isna().to_numpy()).any():
-            kept &= ~missing
-            gaps[name] = int(missing.sum())
+    missing: dict[str, np.ndarray] = {}
+    kept = np.ones(table.rows, dtype=bool)
+    for (name, _), column in cells.items():
+        if (is_missing := column.isna().to_numpy()).any():
+            missing[name] = missing.get(name, False) | is_missing
+            kept &= ~is_missing
+    gaps = {name: int(is_missing.sum()) for name, is_missing in missing.items()}
     if not kept.any():
         raise InputError(f"No row of {table.source} is complete. Missing values by column: {gaps}.")
     table.release()
-    for name in columns if gaps else ():
-        columns[name] = columns[name][kept]
-    return columns, kept, gaps
+    if gaps:
+        for reading in cells:
+            cells[reading] = cells[reading][kept]
+    return cells, kept, gaps
 
 
-def _levels(name: str, column: pd.Series) -> list[str]:
-    """In a Categorical's own order; otherwise numbers by size, then words by alphabet. The first is the baseline."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = list(column.cat.remove_unused_categories().cat.categories)
-    else:
-        labels = sorted(column.unique(), key=str.casefold)
-        levels = [labels[i] for i in np.argsort(pd.to_numeric(labels, errors="coerce"), kind="stable")]
+def _numbers_or_labels(table: Table, name: str) -> pd.Series:
+    """For a column that the formula takes as labels elsewhere, so that text in it is no slip."""
+    try:
+        return table.column(name, None)
+    except InputError:
+        return table.column(name, True)
+
+
+def _is_numbers(column: pd.Series) -> bool:
+    return pd.api.types.is_float_dtype(column)
+
+
+def _with_levels(recipe: Recipe, cells: dict[Reading, pd.Series]) -> Recipe:
+    levels, also_numbers = dict(recipe.levels), list(recipe.also_numbers)
+    for (name, _), column in cells.items():
+        if name in levels or _is_numbers(column):
+            continue
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            levels[name] = list(column.cat.remove_unused_categories().cat.categories)
+        else:
+            levels[name] = categories.sorted_levels(list(column.unique()))
+        if len(levels[name]) < 2:
+            raise InputError(f"Column {name!r} is constant: it is {levels[name][0]!r} in every row used. Leave it out.")
+        if (name, None) in cells and _is_numbers(cells[name, None]):
+            also_numbers.append(name)
+    return replace(recipe, levels=levels, also_numbers=also_numbers)
+
+
+def _factor_values(
+    recipe: Recipe,
+    expressions: dict[FactorKey, Expression],
+    cells: dict[Reading, pd.Series],
+    row_numbers: np.ndarray,
+    is_learning: bool,
+) -> tuple[Values, str]:
+    """Each factor's values, and the recipe's state after them. `cells` is emptied, to free its memory."""
+    columns: dict[Reading, Column] = {}
+    for name, as_labels in list(cells):
+        column = cells.pop((name, as_labels))
+        if _is_numbers(column):
+            columns[name, as_labels] = column.to_numpy()
+        else:
+            labels = pd.Categorical(column)
+            columns[name, as_labels] = _known(f"Column {name!r}", labels, recipe.levels[name], recipe, row_numbers)
+    learnt, levels = ast.literal_eval(recipe.state)
+    scope = Scope(columns, learnt, is_learning)
+    values: Values = {}
+    for (text, method), expression in expressions.items():
+        value: Any = evaluate(expression, scope)
+        if isinstance(value, Categories):
+            matrix.require_finite(text, ~value.labels.isna(), row_numbers)
+            if text not in levels:
+                levels[text] = _factor_levels(text, value)
+            value = replace(value, labels=_known(text, value.labels, levels[text], recipe, row_numbers))
+        elif not isinstance(value, Basis) and not np.ndim(value):
+            raise InputError(f"{text} is not allowed as a term, since it uses no column.")
+        elif np.ndim(value) == 2:
+            value = Basis(value)
+        values[text, method] = value
+    return values, repr((learnt, levels))
+
+
+def _factor_levels(text: str, value: Categories) -> list[str]:
+    levels = value.levels
+    if value.given_levels is not None:
+        levels = [categories.find_level(label, value.levels) or str(label) for label in value.given_levels]
+        if outside := [level for level in value.levels if level not in levels]:
+            raise InputError(f"{text} has categories outside its levels: {categories.listed(outside)}. Add them.")
+        if len(set(levels)) < len(levels):
+            raise InputError(f"{text} lists a level twice. List each once.")
     if len(levels) < 2:
-        raise InputError(f"Column {name!r} is constant: it is {levels[0]!r} in every row used. Leave it out.")
+        raise InputError(f"{text} is constant: it is {levels[0]!r} in every row used. Leave it out.")
+    require_few_predictors(len(levels) - 1)
     return levels
 
 
-def _encode_categories(recipe: Recipe, columns: dict[str, pd.Series]) -> None:
-    for name in recipe.levels.keys() & columns.keys():
-        labels = columns[name].astype("str")
-        if len(unseen := labels[~labels.isin(recipe.levels[name])]):
-            raise InputError(
-                f"Column {name!r} has {unseen.iloc[0]!r} in data row {unseen.index[0] + 1}, but the fit knows only "
-                f"{', '.join(recipe.levels[name])}."
-            )
-        columns[name] = labels.astype(pd.CategoricalDtype(recipe.levels[name]))
+def _known(
+    name: str, labels: pd.Categorical, levels: list[str], recipe: Recipe, row_numbers: np.ndarray
+) -> pd.Categorical:
+    # The first recipes kept a label that looks like a number by its value, so that 01 became 1.
+    coded = categories.with_levels(labels, levels, by_value=recipe.version == 1)
+    if coded.isna().any():
+        row = coded.isna().argmax()
+        raise InputError(
+            f"{name} has {labels[row]!r} in data row {row_numbers[row]}, but the fit knows only "
+            f"{categories.listed(levels)}."
+        )
+    return coded
 
 
-def _materialise(
-    recipe: Recipe, terms: list[Factors], intercept: bool, columns: dict[str, pd.Series], kept: np.ndarray
-) -> tuple[Array, list[str], str]:
-    """The matrix without its intercept and in the order of `terms`, its columns' names, and the state learnt.
-
-    A column of numbers that is a term by itself, and in no other, is moved out of `columns` into the matrix.
-    That way a large table is never held twice.
-    """
-    uses = Counter(name for term in terms for name in columns_of([term]))
-    is_plain = [
-        len(term) == 1 and term[0][1] == "lookup" and uses[term[0][0]] == 1 and term[0][0] not in recipe.levels
-        for term in terms
-    ]
-    others = [term for term, plain in zip(terms, is_plain, strict=True) if not plain]
-    frame = pd.DataFrame({name: columns[name] for name in columns_of(others)}, copy=False)
-    built, state = _evaluate(recipe, others, intercept, frame) if others else ([], recipe.state)
-    parts = [{term[0][0]: None} if plain else built.pop(0) for term, plain in zip(terms, is_plain, strict=True)]
-    named = [item for part in parts for item in part.items()]
-    require_few_predictors(len(named))
-    matrix = np.empty((int(kept.sum()), len(named)), order="F")
-    for index, (name, values) in enumerate(named):
-        matrix[:, index] = columns.pop(name) if values is None else values
-        if not (is_finite := np.isfinite(matrix[:, index])).all():
-            raise InputError(
-                f"{name} is not a finite number in data row {np.flatnonzero(kept)[is_finite.argmin()] + 1}. "
-                "Look for a log or a root of zero or less, or a division by zero."
-            )
-    matrix.flags.writeable = False
-    return matrix, [name for name, _ in named], state
-
-
-def _evaluate(
-    recipe: Recipe, terms: list[Factors], intercept: bool, frame: pd.DataFrame
-) -> tuple[list[dict[str, Any]], str]:
-    """By formulaic: each term's columns by name, and the state learnt."""
-    ours = [Term([Factor(text, eval_method=method) for text, method in term]) for term in terms]
-    constant = [Term([Factor("1", eval_method="literal")])] * intercept
-    transforms, categories = ast.literal_eval(recipe.state)
-    # Main effects must be coded before their interactions, whatever order they were typed in.
-    spec = ModelSpec(
-        SimpleFormula([*constant, *ours], _ordering="degree"),
-        output="numpy",
-        na_action="ignore",
-        transform_state=transforms,
-        encoder_state={text: (Factor.Kind.CATEGORICAL, {"categories": levels}) for text, levels in categories.items()},
-    )
-    try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="error", category=DataMismatchWarning):
-            built = spec.get_model_matrix(frame, context=_CONTEXT)
-    except (FormulaicError, DataMismatchWarning, ValueError, TypeError) as error:
-        raise InputError(f"The formula cannot be applied to the table: {str(error).splitlines()[0]}") from None
-    spec, matrix = built.model_spec, np.asarray(built, dtype=float)
-    parts = [{spec.column_names[index]: matrix[:, index] for index in spec.term_indices[term]} for term in ours]
-    categories = {text: state["categories"] for text, (_, state) in spec.encoder_state.items() if "categories" in state}
-    return parts, repr((_literal(spec.transform_state), _literal(categories)))
-
-
-def _literal(state: Any) -> Any:
-    if isinstance(state, dict):
-        return {key: _literal(value) for key, value in state.items()}
-    if isinstance(state, list | tuple):
-        return [_literal(value) for value in state]
-    return state.tolist() if isinstance(state, np.ndarray | np.generic) else state
+def _target(target: FactorKey, value: Array | Basis | Categories, row_numbers: np.ndarray) -> Array:
+    if isinstance(value, Basis) and len(value.values) == 1:
+        value = value.values[0]
+    if not isinstance(value, np.ndarray):
+        raise InputError(f"The target {target[0]!r} must be one column of numbers, not categories or several columns.")
+    matrix.require_finite(target[0], np.isfinite(value), row_numbers)
+    y = value.copy()
+    y.flags.writeable = False
+    return y

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from retrodict.analysis.expressions import MATH, Expression, check_expression
+from retrodict.analysis.evaluation import Scope, evaluate
+from retrodict.analysis.expressions import Expression, read_expression
 from retrodict.analysis.posterior import Posterior
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
@@ -24,7 +25,7 @@ def residual_tables(problem: Regression, posterior: Posterior) -> list[Table]:
     order, ranks = np.argsort(scores), np.arange(len(scores))
     ranks = np.union1d(evenly_spaced(ranks, _POINTS), [*ranks[:_EXTREMES], *ranks[-_EXTREMES:]])
     shown, levels = order[ranks], (ranks + 0.5) / len(scores)
-    sampled = f" {len(shown):,} rows are drawn, the most extreme among them." * (len(shown) < len(scores))
+    sampled = f" {len(shown):,} rows are drawn, the most extreme among them." if len(shown) < len(scores) else ""
     label = "residual over noise"
     return [
         point_table(
@@ -72,14 +73,14 @@ def ridge_table(problem: Regression, posterior: Posterior) -> Table:
 
 def read_quantities(texts: Sequence[str], names: list[str]) -> dict[str, Expression]:
     """Each is tried on made-up values, so that a slip is named before the fit and not after."""
-    quantities = {text: check_expression(text) for text in texts}
+    quantities = {text: read_expression(text) for text in texts}
     for text, expression in quantities.items():
-        for name in set(expression.names.values()) - set(names):
-            raise unknown_name(f"coefficient in {text!r}:", name, names)
-        try:
-            _evaluate(expression, names, np.ones((2, len(names))))
-        except Exception as error:
-            raise InputError(f"{text!r} cannot be worked out from the coefficients: {error}") from None
+        for name, as_labels in expression.readings.values():
+            if name not in names:
+                raise unknown_name(f"coefficient in {text!r}:", name, names)
+            if as_labels:
+                raise InputError(f"In {text!r}, {name} is a coefficient: a number, and not a label.")
+        _evaluate(expression, names, np.full((2, len(names)), 0.5))
     return quantities
 
 
@@ -106,8 +107,8 @@ def derived_table(problem: Regression, draws: Array, quantities: dict[str, Expre
 
 
 def _evaluate(expression: Expression, names: list[str], coefficients: Array) -> Array:
-    scope = {name: getattr(np, name) for name in MATH} | {"np": np, "__builtins__": {}}
-    scope |= {identifier: coefficients[:, names.index(name)] for identifier, name in expression.names.items()}
-    with np.errstate(all="ignore"):
-        values = eval(compile(expression.tree, "<quantity>", "eval"), scope)
-    return np.broadcast_to(np.asarray(values, dtype=float), len(coefficients))
+    columns = {reading: coefficients[:, names.index(reading[0])] for reading in expression.readings.values()}
+    values = evaluate(expression, Scope(columns))
+    if not isinstance(values, np.ndarray | np.floating):
+        raise InputError(f"{expression.text!r} cannot be worked out from the coefficients: it is not a number.")
+    return np.broadcast_to(values, len(coefficients))

@@ -1,4 +1,7 @@
-"""Read a formula, or a target alone, into a recipe."""
+"""Read a formula, or a target alone, into a recipe.
+
+formulaic expands the terms. It sees a stand-in for each name and expression, since it garbles some of them.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,12 +11,22 @@ from typing import Any
 
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
-from formulaic.parser.types import Token
+from formulaic.parser.types import ASTNode, Token
 
-from retrodict.analysis.formula import Factors, Recipe, columns_of
+from retrodict.analysis.expressions import QUOTED, read_expression
+from retrodict.analysis.formula import Recipe, columns_of
+from retrodict.analysis.matrix import FactorKey, Factors
 from retrodict.models.errors import InputError
+from retrodict.models.regression.design import MAX_PREDICTORS
 from retrodict.tabular.table import Table
+
+_POWERS = ("^", "**")
+_HIGHEST_POWER = 20
+# formulaic tries every product before it drops the repeats.
+_MOST_PRODUCTS = 200_000
+_INTERCEPT = [("1", "literal")]
 
 
 def parse_formula(table: Table, formula: str | None, target: str | None, noise_column: str | None) -> Recipe:
@@ -23,54 +36,159 @@ def parse_formula(table: Table, formula: str | None, target: str | None, noise_c
         taken = {table.find(name) for name in (target, noise_column) if name is not None}
         terms = [[(name, "lookup")] for name in table.names if table.find(name) not in taken]
         return Recipe((target, "lookup"), terms, True, noise_column)
-    typed = _typed_names(str(formula))
-    left, _ = _read_terms(str(formula), [])
-    # "." stands for the other columns, in the spelling that the formula gives them.
-    spelling = {table.find(name): name for name in typed}
-    target_columns = {table.find(name) for name in columns_of([left])}
+    formula = str(formula)
+    left, right = _sides(formula)
+    explained = _read_target(formula, left)
+    target_columns = {table.find(name) for name in columns_of([[explained]])}
     taken = target_columns | ({table.find(noise_column)} if noise_column else set())
-    others = [spelling.get(table.find(name), name) for name in table.names if table.find(name) not in taken]
-    _, terms = _read_terms(str(formula), others)
-    constant = [("1", "literal")]
-    predictors = [term for term in terms if term != constant]
+    terms = _read_terms(formula, right, table, taken)
+    predictors = [term for term in terms if term != _INTERCEPT]
     if len(target_columns) == 1 and target_columns <= {table.find(name) for name in columns_of(predictors)}:
         raise InputError(f"The target's column is on both sides of the formula {formula!r}.")
-    _refuse_lookalikes(str(formula), [left, *predictors])
-    return Recipe(left[0], predictors, constant in terms, noise_column)
+    return Recipe(explained, predictors, _INTERCEPT in terms, noise_column)
 
 
-def _typed_names(formula: str) -> list[str]:
-    """Every name outside the expressions, also those that are only removed."""
+def _sides(formula: str) -> tuple[str, str]:
+    """The text before and after the first ~ that is outside quotes and brackets."""
+    depth = 0
+    for index, character in enumerate(_masked(formula)):
+        depth += (character in "([{") - (character in ")]}")
+        if character == "~" and not depth and formula[:index].strip():
+            return formula[:index], formula[index + 1 :]
+    raise _needs_one_target(formula)
+
+
+def _masked(text: str) -> str:
+    """Blots out what is in quotes or backticks, so that a bracket there is not counted. The length is kept."""
+    return re.sub(QUOTED, lambda match: match[0][0] + "_" * (len(match[0]) - 2) + match[0][0], text, flags=re.DOTALL)
+
+
+def _tokens(formula: str, side: str) -> list[FactorKey]:
+    """Names and expressions as factors, and anything else as (text, "syntax")."""
+    masked = _masked(side)
     with _reading(formula):
-        tokens = list(tokenize(formula))
-    for token, following in pairwise(tokens):
-        if following.token in ("^", "**") and token.token != ")":
-            raise InputError(f"In a formula, {following.token} does not raise to a power. Write I({token.token}**2).")
-    return [token.token for token in tokens if token.kind is Token.Kind.NAME and token.token != "."]
+        tokens = list(tokenize(masked))
+    found, position = [], 0
+    for token in tokens:
+        if token.kind not in (Token.Kind.NAME, Token.Kind.PYTHON):
+            found.append((token.token, "syntax"))
+            continue
+        start = masked.find(token.token, max(position, token.source_start or 0))
+        position = start + len(token.token)
+        text = side[start:position]
+        found.append((text, "lookup") if token.kind is Token.Kind.NAME else (read_expression(text).text, "python"))
+    return found
 
 
-def _read_terms(formula: str, others: list[str]) -> tuple[Factors, list[Factors]]:
-    with _reading(formula):
-        parsed = Formula(formula, _ordering="none", _context={"__formulaic_variables_available__": others})
-    sides: list[Any] = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if not all(isinstance(side, SimpleFormula) for side in sides) or [len(t.factors) for t in sides[0]] != [1]:
-        raise InputError(f"The formula must have one target and one '~', as in 'y ~ a + b', not {formula!r}.")
-    left, *terms = ([(f.expr, f.eval_method.value) for f in term.factors] for side in sides for term in side)
-    return left, terms
+def _read_target(formula: str, left: str) -> FactorKey:
+    tokens = [token for token in _tokens(formula, left) if token not in (("(", "syntax"), (")", "syntax"))]
+    if len(tokens) == 1 and tokens[0][1] != "syntax":
+        return tokens[0]
+    # Arithmetic is meant as in R, but a + could as well list several targets.
+    if len(tokens) < 2 or any(method == "syntax" and set(text) & set("+|:") for text, method in tokens):
+        raise _needs_one_target(formula)
+    return read_expression(f"I({left})").text, "python"
+
+
+def _read_terms(formula: str, right: str, table: Table, taken: set[int]) -> list[Factors]:
+    tokens = _tokens(formula, right)
+    _refuse_misused_operators(formula, tokens)
+    stand_ins: dict[int | str, str] = {}
+    factors: dict[str, FactorKey] = {}
+
+    def stand_in(factor: FactorKey) -> str:
+        """A column is one factor however it is spelt, and keeps the first spelling."""
+        text, method = factor
+        name = stand_ins.setdefault(table.find(text) if method == "lookup" else text, f"factor_{len(stand_ins)}")
+        factors.setdefault(name, factor)
+        return name
+
+    words = [_operator(token[0]) if token[1] == "syntax" else stand_in(token) for token in tokens]
+    others = []
+    if "." in words:
+        others = [stand_in((name, "lookup")) for name in table.names if table.find(name) not in taken]
+    text = " ".join(words)
+    with _reading(formula, factors):
+        _refuse_explosion(formula, DefaultFormulaParser().get_ast(text), len(others))
+        parsed = Formula(text, _ordering="none", _context={"__formulaic_variables_available__": others})
+    if not isinstance(parsed, SimpleFormula):
+        raise _needs_one_target(formula)
+    terms = [[factors.get(factor.expr, (factor.expr, "literal")) for factor in term.factors] for term in parsed]
+    for term in terms:
+        if term != _INTERCEPT and all(method == "literal" for _, method in term):
+            raise InputError(f"In the formula {formula!r}, a term is only a number. Leave it out.")
+    return terms
+
+
+def _operator(text: str) -> str:
+    return "%in%" if text == "in" else text
+
+
+def _refuse_misused_operators(formula: str, tokens: list[FactorKey]) -> None:
+    for text, method in tokens:
+        if method == "syntax" and "|" in text:
+            raise InputError(
+                f"Group effects, such as (1 | site), are not supported in {formula!r}. "
+                "For a separate level for each group, write C(site)."
+            )
+        if method == "syntax" and "~" in text:
+            raise _needs_one_target(formula)
+        if method == "syntax" and set(text) & set("<>=&!"):
+            raise InputError(f"In the formula {formula!r}, put a comparison inside I(), as in I(x > 0).")
+    for (text, method), (following, _) in pairwise(tokens):
+        if following in _POWERS and method != "syntax":
+            raise InputError(f"In a formula, {following} does not raise to a power. Write I({text}**2).")
+        if text in _POWERS and not (re.fullmatch("[0-9]{1,2}", following) and 0 < int(following) <= _HIGHEST_POWER):
+            raise InputError(
+                f"In a formula, {text} gives interactions up to an order, from 1 to {_HIGHEST_POWER}, and not "
+                f"{following}. For arithmetic, write I(...)."
+            )
+
+
+def _refuse_explosion(formula: str, tree: Any, other_columns: int) -> None:
+    """Counts, from above, the products that each operator would have to try."""
+    nodes = [tree]
+    for node in nodes:
+        nodes.extend(node.args if isinstance(node, ASTNode) else [])
+    counts: dict[int, int] = {}
+    for node in reversed(nodes):
+        if not isinstance(node, ASTNode):
+            counts[id(node)] = 1
+            continue
+        symbol, sizes = node.operator.symbol, [counts[id(argument)] for argument in node.args]
+        count = other_columns if symbol == "." else sum(sizes)
+        if symbol in ("*", ":"):
+            count = sizes[0] * sizes[1] + (count if symbol == "*" else 0)
+        elif symbol in _POWERS:
+            if isinstance(node.args[1], ASTNode) or sizes[0] == 1:
+                raise InputError(
+                    f"In a formula, {symbol} does not raise to a power. Write it inside I(), as in I(x**2)."
+                )
+            count = sizes[0] ** int(node.args[1].token)
+        if count > _MOST_PRODUCTS:
+            raise InputError(
+                f"The formula {formula!r} has too many interactions; the limit is {MAX_PREDICTORS:,} terms."
+            )
+        counts[id(node)] = count
+
+
+def _needs_one_target(formula: str) -> InputError:
+    return InputError(
+        f"The formula must have one target and one '~', as in 'y ~ a + b' or 'I(y + z) ~ a', not {formula!r}."
+    )
 
 
 @contextmanager
-def _reading(formula: str) -> Iterator[None]:
+def _reading(formula: str, stand_ins: dict[str, FactorKey] | None = None) -> Iterator[None]:
     try:
         yield
-    except (FormulaicError, SyntaxError) as error:
-        raise InputError(f"The formula {formula!r} cannot be read: {str(error).splitlines()[0]}") from None
-
-
-def _refuse_lookalikes(formula: str, terms: list[Factors]) -> None:
-    """Inside expressions formulaic turns every sign in a name into "_", and would take such twins for one column."""
-    written = {quoted or bare for quoted, bare in re.findall(r"`([^`]*)`|(\w+)", formula)}
-    for name in columns_of([[factor] for term in terms for factor in term if factor[1] == "python"]):
-        for twin in written - {name}:
-            if re.sub(r"\W", "_", twin) == re.sub(r"\W", "_", name):
-                raise InputError(f"{twin!r} and {name!r} differ only in signs, which functions ignore. Rename one.")
+    except InputError:
+        raise
+    # formulaic lets the last three out on some misplaced operators and brackets.
+    except (FormulaicError, RecursionError, TypeError, ValueError, AttributeError) as error:
+        reason = str(error).partition("\n")[0]
+        reason = re.sub(r"factor_\d+", lambda match: (stand_ins or {}).get(match[0], match.group(0, 0))[0], reason)
+        raise InputError(
+            f"The formula {formula!r} cannot be read: {reason.rstrip('.')}. "
+            "Put names with spaces or signs in backticks."
+        ) from None

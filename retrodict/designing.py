@@ -7,7 +7,15 @@ import numpy as np
 from scipy.stats import qmc
 
 from retrodict.locating.network import Network, design_network
-from retrodict.locating.places import PLACE_ROLES, Frame, Sites, coordinate_roles, read_sites
+from retrodict.locating.places import (
+    PLACE_ROLES,
+    Frame,
+    Sites,
+    coordinate_roles,
+    length_unit,
+    read_positions,
+    read_sites,
+)
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
@@ -52,12 +60,13 @@ def design(
         raise InputError("Say where sources may be: give either bounds for every axis, or a table of sources.")
     inputs.whole_number("add", add, 1, MAX_ADDED)
     given = {"sensors": sensors, "candidates": candidates, "sources": sources}
-    tables = {name: read_table(table, file_format, as_text=True) for name, table in given.items() if table is not None}
+    tables = {name: read_table(table, file_format) for name, table in given.items() if table is not None}
     for name, limit in {"sensors": MAX_SENSORS, "candidates": MAX_CANDIDATES}.items():
         if name in tables and tables[name].rows > limit:
             raise InputError(f"There are {tables[name].rows:,} {name}; the limit is {limit:,}.")
     roles = Roles(("sensor", "site", *PLACE_ROLES), columns, list(tables.values()))
     coordinates = coordinate_roles(roles, [table for name, table in tables.items() if name != "sources"])
+    length_unit(roles, list(tables.values()), coordinates)
     offered = read_sites(tables["candidates"], roles, coordinates)
     present = Sites(offered.names[:0], offered.positions[:0])
     present = present if sensors is None else read_sites(tables["sensors"], roles, coordinates)
@@ -80,7 +89,9 @@ def design(
         inputs.positive_number("time_sd", time_sd),
         inputs.not_negative("model_error", model_error),
     )
-    return Design(**vars(design_network(Network(frame, present, offered, likely, model), add)))
+    chosen = design_network(Network(frame, present, offered, likely, model), add)
+    notes = [note for table in tables.values() for note in table.notes]
+    return Design(**vars(chosen) | {"description": " ".join([chosen.description, *notes])})
 
 
 def _read_sources(table: Table, roles: Roles, coordinates: list[str]) -> Array:
@@ -90,10 +101,13 @@ def _read_sources(table: Table, roles: Roles, coordinates: list[str]) -> Array:
         raise InputError(
             f"The x and y of {table.source} count from the centre of its own sensors. Give the sites as lon and lat."
         )
-    places = np.column_stack([table.column(roles.require(table, axis), as_words=False) for axis in coordinates])
-    if not len(places := places[~np.isnan(places).any(axis=1)]):  # failed events are blank
+    places = read_positions(table, roles, coordinates)
+    is_placed = ~np.isnan(places).any(axis=1)  # failed events are blank
+    if not is_placed.any():
         raise InputError(f"{table.source} has no source with a position.")
-    return evenly_spaced(places, _SOURCES)
+    if not is_placed.all():
+        table.note(f"Sources with no position, left out: {(~is_placed).sum():,}.")
+    return evenly_spaced(places[is_placed], _SOURCES)
 
 
 def _fill(frame: Frame, box: Array) -> Array:

@@ -60,10 +60,8 @@ def locate(
     crew = Crew.of(cores, executor, resume, progress)
     given = {"speed": speed, "time_sd": time_sd}
     read = read_picks(
-        read_table(picks, file_format, as_text=True),
-        None
-        if sensors is None
-        else read_table(sensors, replace(file_format or FileFormat(), sheet=None), as_text=True),
+        read_table(picks, file_format),
+        None if sensors is None else read_table(sensors, replace(file_format or FileFormat(), sheet=None)),
         columns,
         {name: None if value is None else inputs.positive_number(name, value) for name, value in given.items()},
         origin_time,

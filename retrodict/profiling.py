@@ -11,12 +11,14 @@ from retrodict.inference.pooling import pool
 from retrodict.inference.samplers import SAMPLERS
 from retrodict.models import inputs
 from retrodict.models.errors import InputError, unknown_name
+from retrodict.models.inputs import Array
 from retrodict.models.profiles import problem as profiles
 from retrodict.models.profiles.curve import Curve
 from retrodict.models.profiles.measurements import Chords
 from retrodict.models.profiles.setting import ProfilePrior
 from retrodict.results import Certificate, Result
 from retrodict.tabular.files import FileFormat
+from retrodict.tabular.labels import label
 from retrodict.tabular.numbers import is_number
 from retrodict.tabular.table import Table, TableSource, read_table
 from retrodict.validation.options import Options
@@ -52,23 +54,14 @@ def fit_profile(
         radius: Makes `y` line integrals through a cylinder of this radius, which pass its axis at `x`.
         compare_samplers: Add short runs of each sampler to the report, with their speeds.
     """
-    cells = read_table(table, file_format, as_text=bool(where))
-    cells.refuse_total_row()
-    is_column = isinstance(error, str) and (not is_number(error) or error in cells.names)
-    columns = [cells.column(str(name), as_words=False).to_numpy() for name in (x, y, error)[: 2 + is_column]]
-    columns += [] if is_column else [np.full(cells.rows, inputs.positive_number("error", error))]
-    rows = np.column_stack(columns)[_selected(cells, where or {})]
-    is_whole = ~np.isnan(rows).any(axis=1)
-    places, values, errors = rows[is_whole][np.lexsort(rows[is_whole].T[::-1])].T
+    (places, values, errors), notes = read_points(read_table(table, file_format), x, y, error, where or {})
     if radius is None:
         measured: dict = {"x": places, "y": values, "error": errors, "labels": (x, y)}
     else:
         measured = {"chords": Chords.through_cylinder(places, radius, values, errors), "labels": ("radius", y)}
         span = (0.0, radius) if span is None and prior is None else span
     problem = profiles.profile(**measured, span=span, coefficients=coefficients, robust=robust, prior=prior)
-    if not is_whole.all():
-        dropped = f"{(~is_whole).sum()} row(s) with a missing value were left out."
-        problem = replace(problem, description=f"{problem.description} {dropped}")
+    problem = replace(problem, description=" ".join([problem.description, *notes]))
     result = api.fit(
         problem, method=method, certificate=certificate, seed=seed, draws=draws, cores=cores, progress=progress
     )
@@ -79,13 +72,30 @@ def fit_profile(
     return result
 
 
+def read_points(
+    table: Table, x: str, y: str, error: str | float, where: Mapping[str, object]
+) -> tuple[Array, list[str]]:
+    """(3, count): places, values and errors, in a fixed order. The notes say what was left out."""
+    is_column = isinstance(error, str) and (not is_number(error) or error in table.names)
+    names = [str(name) for name in ((x, y, error) if is_column else (x, y))]
+    table.use_as_numbers(names)
+    columns = [table.column(name, as_words=False).to_numpy() for name in names]
+    if not is_column:
+        columns.append(np.full(table.rows, inputs.positive_number("error", error)))
+    rows = np.column_stack(columns)[_selected(table, where)]
+    is_whole = ~np.isnan(rows).any(axis=1)
+    notes = [] if is_whole.all() else [f"{(~is_whole).sum()} row(s) with a missing value were left out."]
+    rows = rows[is_whole]
+    return rows[np.lexsort(rows.T[::-1])].T, notes + table.notes
+
+
 def _selected(table: Table, where: Mapping[str, object]) -> np.ndarray:
     is_selected = np.ones(table.rows, dtype=bool)
     for name, value in where.items():
         labels = table.labels(name)
-        matches = np.char.lower(labels) == str(value).lower()
+        matches = np.char.lower(labels) == label(value).lower()
         if not matches.any() and is_number(str(value)) and is_number(labels[0]):
-            matches = table.column(name, as_words=False).to_numpy() == inputs.number(name, str(value))
+            matches = table.numbers(name).to_numpy() == inputs.number(name, str(value))
         if not matches.any():
             raise unknown_name(f"value in column {name!r}:", value, dict.fromkeys(labels.tolist()))
         is_selected &= matches

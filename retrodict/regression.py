@@ -53,12 +53,11 @@ def regress(
     options = Options("nuts", chosen_seed(seed), draws, cores, remedy_seconds, progress)
     earlier = None if prior_from is None else _trusted(prior_from)
     data = read_table(table, file_format)
-    if not isinstance(table, pd.DataFrame):
-        data.refuse_total_row()
     recipe = parse_formula(data, formula, target, noise_sd if isinstance(noise_sd, str) else None)
     earlier_recipe = study.recipe_of(earlier) if isinstance(earlier, RegressionResult) else None
     if earlier_recipe and earlier_recipe.target[0].casefold() != recipe.target[0].casefold():
         raise InputError(f"The earlier study's target is {earlier_recipe.target[0]}, not {recipe.target[0]}.")
+    exact_labels = study.prepare(data, recipe, earlier if earlier_recipe else None)
     recipe, rows = learn(recipe, data, earlier_recipe)
     model = {
         "noise_sd": None if noise_sd is None or recipe.noise_column else inputs.positive_number("noise_sd", noise_sd),
@@ -68,14 +67,14 @@ def regress(
         "prior_from": earlier,
     }
     quantities = [derive] if isinstance(derive, str) else derive
-    return RegressionResult(**vars(study.run_study(recipe, rows, data.source, model, quantities, options)))
+    return RegressionResult(**vars(study.run_study(recipe, rows, data, exact_labels, model, quantities, options)))
 
 
 def compare(fits: Mapping[str, SavedOrNot]) -> pd.DataFrame:
     """Rank results of `regress`, or their folders, by leave-one-out prediction of the same target. Best first."""
     results = {name: _trusted(fit) for name, fit in fits.items()}
-    for name in (name for name, result in results.items() if not isinstance(result, RegressionResult)):
-        raise InputError(f"{name} is not a result of regress, so it has no leave-one-out scores.")
+    if others := [name for name, result in results.items() if not isinstance(result, RegressionResult)]:
+        raise InputError(f"{others[0]} is not a result of regress, so it has no leave-one-out scores.")
     return loo.compare_fits({name: result.idata[loo.GROUP].to_dataset() for name, result in results.items()})
 
 

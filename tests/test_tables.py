@@ -39,6 +39,8 @@ SPELLINGS = {
     "blank rows": CLEAN.replace("\nF,12", "\n\n,,\n   \nF,12") + "\n,,\n",
     "spaces and case": CLEAN.replace(",", " , ").replace("dose", "DOSE"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "row of units": CLEAN.replace("y\n", "y\n-,mg,count\n"),
+    "row of groups": "who,measured,measured\n" + CLEAN,
     "unnamed index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
 }
 
@@ -72,7 +74,7 @@ def test_workbooks_parquet_and_frames(tmp_path):
 )
 def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
     text = pd.DataFrame({"a": values, "b": 0.5}).to_csv(sep=marks[0], decimal=marks[1], index=False)
-    assert read(tmp_path_factory.mktemp("table"), text).column("a").tolist() == values
+    assert read(tmp_path_factory.mktemp("table"), text, missing="none").column("a").tolist() == values
 
 
 @pytest.mark.parametrize("cell", ["", "NA", "n/a", "NaN", "inf", "-Infinity", "#N/A", "-"])
@@ -102,7 +104,6 @@ def test_what_a_file_cannot_say_is_an_option(tmp_path):
         ("sex,dose,y\n", "no rows"),
         ("1,2,3\n4,5,6\n", "no header"),
         (CLEAN.replace("12,", "#DIV/0!,"), "data row 3 has '#DIV/0!'"),
-        (CLEAN.replace("y\n", "y\n-,mg,count\n"), "data row 1 has 'mg'"),
         (CLEAN + "Total,2253.25,32\n", "marked 'Total'"),
         (CLEAN + ",2253.25,32\n", "sums of the rows"),
         (EUROPEAN + ";2253,25;32\n", "sums of the rows"),
@@ -115,12 +116,11 @@ def test_what_a_file_cannot_say_is_an_option(tmp_path):
         ("dose;y\n1,250;1\n2,500;2\n", "thousands or decimals"),
         ("dose,y\nLow,1\nlow,2\nHigh,3\n", "both 'Low' and 'low'"),
         ("dose,y\n03/01/2024,1\n04/01/2024,2\n", "dates"),
-        ("dose,y\n" + "".join(f"{i} mg,1\n" for i in range(9)), "9 different values"),
+        ("dose,y\n" + "".join(f"Pat {i},1\n" for i in range(9)), "9 different values"),
         ("größe,dose\n1,2\n".encode("cp1252"), "not utf-8 text"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         table = read(tmp_path, text)
-        table.refuse_total_row()
         table.column("dose")

@@ -8,6 +8,35 @@ from retrodict.models.inputs import Array
 # A gauge that repeats one value for this many samples and this many seconds is stuck.
 _STUCK_SAMPLES, _STUCK_SECONDS = 10, 1800.0
 _SPIKE_RATIO, _LEAST_SPIKE = 6.0, 0.02
+# Metres from the resting level. No tsunami comes near this in open water.
+HIGHEST_WAVE = 30.0
+_DEEPEST_GAUGE = 9000.0
+_LEAST_STEP = 1.0
+
+
+def resting_level(heights: Array, expected: float) -> float:
+    """Where the most different heights lie, which no run of one false value can sway. `expected` settles a tie."""
+    distinct = np.unique(heights[(heights > -HIGHEST_WAVE) & (heights < _DEEPEST_GAUGE)])
+    if not distinct.size:
+        return expected
+    near = np.searchsorted(distinct, distinct + HIGHEST_WAVE) - np.searchsorted(distinct, distinct - HIGHEST_WAVE)
+    likeliest = distinct[near == near.max()]
+    centre = likeliest[np.abs(likeliest - expected).argmin()]
+    return float(np.median(distinct[np.abs(distinct - centre) <= HIGHEST_WAVE]))
+
+
+def is_impossible(heights: Array, level: float) -> np.ndarray:
+    """Too far from the resting `level`, or a run of one value that the record jumps to and from, as no wave does."""
+    is_far = np.abs(heights - level) > HIGHEST_WAVE
+    near = heights[~is_far]
+    starts = np.flatnonzero(np.diff(near, prepend=np.nan) != 0)
+    lengths, offsets = np.diff(starts, append=len(near)), near[starts] - level
+    # At an end of the record, the resting level stands in for the neighbour.
+    around = np.pad(offsets, 1)
+    rise, fall = np.sign(offsets) * (offsets - around[:-2]), np.sign(offsets) * (offsets - around[2:])
+    is_plateau = (lengths > 1) & (np.minimum(rise, fall) > np.maximum(_LEAST_STEP, np.abs(offsets) / 2))
+    is_far[~is_far] = np.repeat(is_plateau, lengths)
+    return is_far
 
 
 def is_stuck(times: Array, heights: Array) -> np.ndarray:

@@ -10,12 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from retrodict.analysis import formula, loo, panels
+from retrodict.analysis.expressions import read_expression
 from retrodict.analysis.formula import Recipe, Rows
 from retrodict.analysis.posterior import Posterior
 from retrodict.models.errors import InputError
 from retrodict.models.regression.declaration import Regression, linear_regression
 from retrodict.models.regression.panels import comparison_table
 from retrodict.models.tables import Table as ReportTable
+from retrodict.tabular.labels import Levels
 from retrodict.tabular.table import Table
 from retrodict.validation.fitting import checked_fit
 from retrodict.validation.options import Options
@@ -24,8 +26,36 @@ from retrodict.validation.result import CheckedResult
 _GROUP = "formula"
 
 
+def prepare(table: Table, recipe: Recipe, fit: CheckedResult | None) -> list[str]:
+    """Tell the table which columns the formula takes as numbers, and which labels an earlier `fit` knows.
+
+    Returns the columns whose labels are exact.
+    """
+    factors = [factor for term in [[recipe.target], *recipe.terms] for factor in term]
+    readings = [(text, None) for text, method in factors if method == "lookup"]
+    readings += [
+        each for text, method in factors if method == "python" for each in read_expression(text).readings.values()
+    ]
+    readings += [(recipe.noise_column, None)] if recipe.noise_column else []
+    # New rows need no target.
+    present = [(name, as_labels) for name, as_labels in readings if table.has(name)]
+    table.use_as_numbers(name for name, as_labels in present if not as_labels)
+    exact = [name for name, _ in present if table.has_exact_labels(name)]
+    if fit is None:
+        return exact
+    levels, was_exact = recipe_of(fit).levels, _saved(fit).get("exact_labels", [])
+    table.expect_levels({name: Levels(names, name in was_exact) for name, names in levels.items()})
+    return [name for name in exact if name in was_exact or name not in levels]
+
+
 def run_study(
-    recipe: Recipe, rows: Rows, source: str, model: dict[str, Any], derive: Sequence[str], options: Options
+    recipe: Recipe,
+    rows: Rows,
+    data: Table,
+    exact_labels: list[str],
+    model: dict[str, Any],
+    derive: Sequence[str],
+    options: Options,
 ) -> CheckedResult:
     """`model` holds the arguments of `linear_regression`."""
     assert rows.y is not None
@@ -39,7 +69,7 @@ def run_study(
     problem = replace(
         problem,
         title=f"Regression of {recipe.target[0]}",
-        description=f"{_describe_rows(source, rows, dropped)} {problem.description}",
+        description=" ".join([_describe_rows(data.source, rows, dropped), *data.notes, problem.description]),
         tables=lambda draws, exact: [
             comparison_table(problem.design, draws, exact, np.random.default_rng(options.seed))
         ],
@@ -48,6 +78,7 @@ def run_study(
     answers: dict[str, Any] = {"rows": {"used": len(rows.y), "dropped": len(dropped), "missing_by_column": rows.gaps}}
     fixed_sd = None if recipe.noise_column else model["noise_sd"]
     saved = {"recipe": asdict(recipe), "noise_sd": fixed_sd, "degrees_of_freedom": problem.degrees_of_freedom}
+    saved["exact_labels"] = [name for name in exact_labels if name in recipe.levels]
     result.idata[_GROUP] = xr.DataTree(xr.Dataset(attrs={"json": json.dumps(saved)}))
     if result.verdict == "fail":
         return replace(result, answers=answers)
@@ -80,13 +111,17 @@ def recipe_of(result: CheckedResult) -> Recipe:
 
 
 def predict(result: CheckedResult, table: Table, interval: float) -> pd.DataFrame:
-    """One row for each of the table's, empty where a predictor is missing."""
+    """One row for each of the table's, empty where a predictor is missing. `attrs["notes"]` are the table's."""
+    prepare(table, recipe_of(result), result)
     saved, rows, posterior = _saved(result), formula.apply(recipe_of(result), table), Posterior.of(result.idata)
     known_sd = rows.noise_sd
     if posterior.sigma is None and known_sd is None:
         known_sd = np.full(len(rows.X), saved["noise_sd"] or np.nan)
     predictions = posterior.predict(rows.X, known_sd, saved["degrees_of_freedom"], interval)
-    return predictions.set_axis(np.flatnonzero(rows.kept) + 1).reindex(pd.RangeIndex(1, table.rows + 1, name="row"))
+    every_row = pd.RangeIndex(1, table.rows + 1, name="row")
+    predictions = predictions.set_axis(np.flatnonzero(rows.kept) + 1).reindex(every_row)
+    predictions.attrs["notes"] = table.notes
+    return predictions
 
 
 def _saved(result: CheckedResult) -> dict[str, Any]:
@@ -100,7 +135,9 @@ def _refuse_duplicates(problem: Regression) -> None:
     norms = np.linalg.norm(columns, axis=0)
     similarity = np.triu(np.abs(columns.T @ columns / np.outer(norms, norms)), 1)
     # With hardly any rows, unrelated columns can be proportional too.
-    for first, second in np.argwhere(similarity > 1 - 1e-14) if len(design.y) > 2 else ():
+    twins = np.argwhere(similarity > 1 - 1e-14)
+    if len(design.y) > 2 and len(twins):
+        first, second = twins[0]
         raise InputError(
             f"Predictor {design.names[second]!r} duplicates {design.names[first]!r}: the two are the same, "
             "apart from units. Leave one out."

@@ -8,13 +8,14 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from retrodict.locating.places import PLACE_ROLES, Frame, coordinate_roles
+from retrodict.locating.places import PLACE_ROLES, Frame, coordinate_roles, length_unit, read_axis
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.models.wave.survey import MAX_SENSORS
 from retrodict.tabular.roles import Roles
 from retrodict.tabular.table import Table
-from retrodict.tabular.times import read_time, read_times
+from retrodict.tabular.times import read_time, read_times, seconds_in
+from retrodict.tabular.units import METRES, SECONDS, speed_unit
 
 MAX_EVENTS = 100_000
 _ROLES = ("sensor", "time", "event", "amplitude", "speed", "time_sd", "origin_time", *PLACE_ROLES)
@@ -67,11 +68,13 @@ def read_picks(
     is_timed = np.array([time is not None for time in times])
     is_read = is_timed | ~np.isnan(amplitudes)
     listed = _rows_in(sensors, roles, names) if sensors else None
+    coordinates = coordinate_roles(roles, tables)
+    unit = length_unit(roles, tables, coordinates)
 
     def reading(role: str, needed: np.ndarray) -> Array | None:
         """From the pick's own row or, where that is blank, from its sensor's."""
-        values = roles.numbers(picks, role)
-        if sensors and (of_sensors := roles.numbers(sensors, role)) is not None:
+        values = _converted(picks, roles, role, coordinates, unit)
+        if sensors and (of_sensors := _converted(sensors, roles, role, coordinates, unit)) is not None:
             values = of_sensors[listed] if values is None else np.where(np.isnan(values), of_sensors[listed], values)
         if (constant := given.get(role)) is not None:
             if values is not None:
@@ -82,7 +85,6 @@ def read_picks(
             raise InputError(f"The pick in data row {row + 1}, at sensor {str(names[row])!r}, has no {kind}{role}.")
         return values
 
-    coordinates = coordinate_roles(roles, tables)
     positions = np.column_stack([np.asarray(reading(role, is_read)) for role in coordinates])
     frame = Frame.around(coordinates, np.unique(positions[is_read], axis=0))
     positions[is_read] = frame.project(positions[is_read])
@@ -114,6 +116,7 @@ def read_picks(
     dropped = {"with no reading": (~is_read).sum(), "that repeat another": (is_read & ~is_kept).sum()}
     notes = [f"Rows dropped {why}: {count:,}." for why, count in dropped.items() if count]
     notes += [f"Columns not used: {', '.join(roles.unused)}."] if roles.unused else []
+    notes += [note for table in tables for note in table.notes]
     names_given = (name for table in tables for name in table.names if len(coordinates) < 3 and "z" not in coordinates)
     heights = [name for name in names_given if re.search("elev|altit|depth|height|(^|_)z(_|$)", name, re.IGNORECASE)]
     return Picks(
@@ -123,6 +126,24 @@ def read_picks(
         notes,
         heights,
     )
+
+
+def _converted(table: Table, roles: Roles, role: str, coordinates: list[str], length: str | None) -> Array | None:
+    """In seconds, and in the unit of `length` that the positions have."""
+    if role in coordinates:
+        return read_axis(table, roles, role, coordinates)
+    if (values := roles.numbers(table, role)) is None:
+        return None
+    name = roles.require(table, role)
+    if role == "time_sd":
+        return values * float(seconds_in(table, name))
+    if not (stated := speed_unit(table.heading(name))):
+        return values
+    way, time = stated
+    factor = METRES[way] / METRES[length or way] / SECONDS[time]
+    if factor != 1:
+        table.note(f"Column {name!r} was converted from {way}/{time} to {length or way}/s.")
+    return values * float(factor)
 
 
 def _rows_in(sensors: Table, roles: Roles, names: np.ndarray) -> np.ndarray:

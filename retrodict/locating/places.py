@@ -12,10 +12,12 @@ from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.tabular.roles import Roles
 from retrodict.tabular.table import Table
+from retrodict.tabular.units import METRES, words_of
 
 PLACE_ROLES = ("x", "y", "z", "lon", "lat", "elevation")
 # Within this, in metres, the projection distorts no distance by more than 0.4%.
 _WIDEST_MAP = 1_000_000
+_NOT_DEGREES = {"rad", "radian", "radians", "gon", "dms", "arcmin", "arcsec", "km", "west", "south"}
 
 
 def coordinate_roles(roles: Roles, tables: Sequence[Table]) -> list[str]:
@@ -34,6 +36,44 @@ def coordinate_roles(roles: Roles, tables: Sequence[Table]) -> list[str]:
             "Map other names with --columns x=NAME,y=NAME, or name a table of sensors with --sensors."
         )
     return cartesian
+
+
+def length_unit(roles: Roles, tables: Sequence[Table], coordinates: list[str]) -> str | None:
+    """The unit of the positions, if it is known. x, y and z may be in any, but all in the same."""
+    if "lon" in coordinates:
+        return "m"
+    stated = {
+        f"{axis} in {unit}": unit
+        for table in tables
+        for axis in coordinates
+        if (unit := roles.unit(table, axis, METRES))
+    }
+    if len({METRES[unit] for unit in stated.values()}) > 1:
+        raise InputError(f"The positions have different units: {', '.join(stated)}. Give them all in one.")
+    return next(iter(stated.values()), None)
+
+
+def read_axis(table: Table, roles: Roles, axis: str, coordinates: list[str]) -> Array | None:
+    """None if the table lacks it. Beside longitudes and latitudes, heights are turned into metres."""
+    values = roles.numbers(table, axis)
+    if values is None or "lon" not in coordinates:
+        return values
+    name = roles.require(table, axis)
+    if axis in ("lon", "lat"):
+        if found := _NOT_DEGREES.intersection(words_of(table.heading(name))):
+            raise InputError(f"Column {name!r} of {table.source} is in {found.pop()!r}. Give degrees east and north.")
+        return values
+    unit = table.unit(name, METRES) or "m"
+    if METRES[unit] != 1:
+        table.note(f"Column {name!r} was converted from {unit} to metres.")
+    return values * float(METRES[unit])
+
+
+def read_positions(table: Table, roles: Roles, coordinates: list[str]) -> Array:
+    """NaN where a cell is missing."""
+    for axis in coordinates:
+        roles.require(table, axis)
+    return np.column_stack([np.asarray(read_axis(table, roles, axis, coordinates)) for axis in coordinates])
 
 
 @dataclass(frozen=True)
@@ -90,10 +130,11 @@ class Frame:
 
 @dataclass(frozen=True)
 class Sites:
-    """Named places, (count, dim)."""
+    """Named places, (count, dim). `notes` are those of their table."""
 
     names: np.ndarray
     positions: Array
+    notes: tuple[str, ...] = ()
 
     def as_sheet(self, frame: Frame) -> pd.DataFrame:
         columns = {"site": self.names} | dict(zip(frame.axes, self.positions.T, strict=True))
@@ -102,13 +143,12 @@ class Sites:
 
 def read_sites(table: Table, roles: Roles, coordinates: list[str]) -> Sites:
     """Sites without a column of names are numbered by their rows."""
-    table.refuse_total_row()
     role = next((role for role in ("sensor", "station", "site") if roles.name_in(table, role)), None)
     names = roles.labels(table, role) if role else np.arange(1, table.rows + 1).astype(str)
     if (twice := pd.Series(names).duplicated()).any():
         raise InputError(f"{table.source} lists {str(names[twice.argmax()])!r} more than once.")
-    positions = np.column_stack([table.column(roles.require(table, axis), as_words=False) for axis in coordinates])
+    positions = read_positions(table, roles, coordinates)
     if np.isnan(positions).any():
         row, axis = np.argwhere(np.isnan(positions))[0]
         raise InputError(f"{table.source} has no {coordinates[axis]} in data row {row + 1}.")
-    return Sites(names, positions)
+    return Sites(names, positions, tuple(table.notes))

@@ -1,44 +1,202 @@
 """Find a table's header among the first rows of a sheet or text file."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+from unicodedata import normalize
 
 from retrodict.models.errors import InputError
-from retrodict.tabular.numbers import is_number
+from retrodict.tabular.numbers import MISSING_NUMBER, is_number
+from retrodict.tabular.units import is_unit
 
-_DELIMITERS = "\t;|,"
+SAMPLE_ROWS = 300
+WHITESPACE = " "
+COMMENT_MARKS = ("#", "%")
 
-type Rows = Sequence[Sequence[str]]
-
-
-def find_delimiter(lines: Sequence[str]) -> str:
-    """The one that splits the most lines into the same number of cells. A comma may be a decimal, so it loses ties."""
-
-    def agreement(delimiter: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=delimiter) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    return max(_DELIMITERS, key=agreement)
+# Numbers, amounts, dates and times: digits first, and few letters.
+_VALUE = re.compile(r"\W*+\d[\W\d]*+(?:[^\W\d]{1,9}+[\W\d]*+)?+(?:[^\W\d]{1,3}+[\W\d]*+)?+")
+_SHEET_ERROR = re.compile(r"#(?:N/?A|[A-Z/0]+[!?])(?!\w)", re.IGNORECASE)
+_NAMES_OF_COUNTS = ("y", "year", "month", "week", "day", "hour")
+_IDENTIFIER = re.compile(
+    r"(?:.*[ _])?(?:id|no|nr|num|number|index|row|obs|run|trial|case|sample|subject|i|n|t|time|step|day)\.?", re.I
+)
 
 
-def find_header(rows: Rows, source: str) -> int:
-    """The first row that names the columns. Titles and notes above it fill fewer cells than the data do."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
+class Row(NamedTuple):
+    """`line` counts from 1. `text` is as it was typed, in a text file."""
+
+    line: int
+    cells: list[str]
+    text: str = ""
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.cells) and is_marked(self.text or self.cells[0])
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`header` is a line's number, as is `units_line`. The columns in `valued` hold mostly numbers or dates.
+
+    With `has_marked_labels`, most rows start with # or %, which then mark no comment.
+    """
+
+    header: int
+    names: list[str]
+    units: list[str]
+    units_line: int | None
+    valued: list[int]
+    has_marked_labels: bool
+    has_row_names: bool
+    is_spaced: bool
+
+
+def is_value(cell: str) -> bool:
+    return bool(_VALUE.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    return cell.strip().lower() not in MISSING_NUMBER and not is_value(cell) and any(map(str.isalnum, cell))
+
+
+def is_marked(text: str) -> bool:
+    """It starts as a comment does."""
+    text = text.lstrip()
+    return text.startswith(COMMENT_MARKS) and not _SHEET_ERROR.match(text)
+
+
+def column_name(cell: object) -> str:
+    """Unnamed columns get an empty name. They cannot be used."""
+    return normalize("NFC", " ".join(str(cell).split()))
+
+
+def find_layout(rows: Sequence[Row], source: str, delimiter: str | None = None) -> Layout:
+    """The header is the last row above the data that has words over the columns of values."""
+    rows = [row for row in rows if row.filled]
+    if not rows:
         raise InputError(f"{source} is empty.")
-    counts = Counter(filter(None, filled))
-    usual = max(counts, key=lambda count: (counts[count], count))
-    for index, row in enumerate(rows):
+    has_marked_labels = _has_marked_labels(rows)
+    plain = [row for row in rows if has_marked_labels or not row.is_marked] or rows
+    width, usual = _mode([len(row.cells) for row in plain]), _mode([len(row.filled) for row in plain])
+    valued = _valued_columns([row for row in plain if 2 * len(row.filled) > usual])
+    first = next((row for row in plain if 2 * len(row.filled) > usual and _balance(row, valued) < 0), plain[0])
+    above = [_as_header(row, width, delimiter) for row in rows if row.line < first.line]
+    header = _best_header(above, valued, usual, width) or _first_wide(plain, valued, usual, source)
+    below = next((row for row in above if row.line > header.line), None)
+    units = below if below and _is_units(below, header, valued) else None
+    body = [row for row in plain if row.line > header.line and len(row.cells) == width and row is not units]
+    has_row_names = width == len(header.cells) + 1 and _are_row_names(body, header, delimiter)
+    lead = [""] if has_row_names else []
+    names = lead + [column_name(cell) for cell in header.cells]
+    unit_cells = [*lead, *(cell.strip() for cell in (units.cells if units else [])), *[""] * len(names)]
+    return Layout(
+        header.line,
+        names,
+        unit_cells[: len(names)],
+        units.line if units else None,
+        [column for column in valued if column < len(names)],
+        has_marked_labels,
+        has_row_names,
+        delimiter == WHITESPACE,
+    )
+
+
+def _mode(sizes: list[int]) -> int:
+    counts = Counter(sizes)
+    return max(counts, key=lambda size: (counts[size], size))
+
+
+def _has_marked_labels(rows: list[Row]) -> bool:
+    with_values = [row for row in rows if len(row.cells) > 1 and is_value(row.cells[-1])]
+    # Comments stand above the rows; labels go on to the end.
+    labelled = [row for row in with_values if row.is_marked and len(row.cells) == len(with_values[-1].cells)]
+    return 2 * len(labelled) > len(with_values) and not any(
+        is_number(row.cells[0]) for row in with_values if not row.is_marked
+    )
+
+
+def _valued_columns(rows: list[Row]) -> list[int]:
+    """By the later rows, since those above the header say nothing."""
+    values, words = Counter[int](), Counter[int]()
+    for row in rows[len(rows) // 2 :]:
+        for column, cell in enumerate(row.cells):
+            values[column] += is_value(cell)
+            words[column] += is_word(cell)
+    return sorted(column for column in values if values[column] > words[column])
+
+
+def _balance(row: Row, valued: list[int]) -> int:
+    """Different words less values, in the columns of values. It is high for a header, and negative for data."""
+    cells = [row.cells[column] for column in valued if column < len(row.cells)]
+    return len(set(filter(is_word, cells))) - sum(map(is_value, cells))
+
+
+def _as_header(row: Row, width: int, delimiter: str | None) -> Row:
+    """Without its comment mark, as NumPy writes one, and with names such as "Time (s)" kept whole."""
+    cells = row.cells
+    if row.is_marked and (len(cells) != width or cells[0].strip() not in COMMENT_MARKS):
+        cells = [cells[0].lstrip("#% \t"), *cells[1:]]
+        cells = cells if cells[0] else cells[1:]
+    if delimiter and len(cells) != width and (delimiter == WHITESPACE or (row.is_marked and len(cells) == 1)):
+        text = row.text.strip().lstrip("#% \t")
+        for gap in (r"\s++(?![(\[])", r"\s\s+|\t", r"\s*[,;]\s*"):
+            if len(parts := re.split(gap, text)) == width:
+                return row._replace(cells=parts)
+    return row._replace(cells=cells, text=row.text or "".join(row.cells[:1]))
+
+
+def _best_header(above: list[Row], valued: list[int], usual: int, width: int) -> Row | None:
+    wide = [row for row in above if len(row.filled) >= max(usual / 2, min(usual, 2))]
+    wide = [row for row in wide if len(row.cells) == width or not row.is_marked]
+    best = max((_balance(row, valued) for row in wide), default=0)
+    naming = [row for row in wide if best < 2 * _balance(row, valued)]
+    units = [row for names, row in pairwise(naming) if _is_units(row, names, valued)]
+    naming = [row for row in naming if row not in units]
+    return max(naming, key=lambda row: (not row.is_marked, row.line), default=None)
+
+
+def _first_wide(rows: list[Row], valued: list[int], usual: int, source: str) -> Row:
+    """For names that are numbers, such as years, for details above a narrow table, and for tables of words."""
+    for row in rows:
         # Exports often leave their index column unnamed.
-        is_indexed = 0 < filled[index] == usual - 1 and not row[0].strip()
-        if filled[index] >= usual or is_indexed:
-            if all(is_number(cell) for cell in row if cell.strip()):
-                raise InputError(f"{source} has no header: row {index + 1} holds numbers. Add a row of column names.")
-            return index
+        is_indexed = len(row.filled) == usual - 1 and not row.cells[0].strip()
+        if len(row.filled) >= usual or is_indexed or (usual == 2 and _balance(row, valued) > 0 and row is rows[0]):
+            if all(map(is_number, row.filled)):
+                raise InputError(f"{source} has no header: line {row.line} holds numbers. Add a row of column names.")
+            named = (other for other in rows[:30] if valued and _balance(other, valued) == len(valued))
+            return next((other for other in named if len(other.filled) >= usual), row)
     raise AssertionError("the usual row is among the rows")
 
 
-def column_names(header: Sequence[object]) -> list[str]:
-    """Unnamed columns get an empty name. They cannot be used."""
-    return [" ".join(str(cell).split()) for cell in header]
+def _is_units(row: Row, names: Row, valued: list[int]) -> bool:
+    """It is on the line below the names, and has a unit or nothing in most cells. "y" and "year" are names."""
+    if row.line != names.line + 1 or len(row.cells) != len(names.cells) or (names.is_marked and not row.is_marked):
+        return False
+    cells = {column: cell.strip() for column, cell in enumerate(row.cells) if cell.strip(" -")}
+    units = [column for column, cell in cells.items() if is_unit(cell) and cell.lower() not in _NAMES_OF_COUNTS]
+    others = [cells[column] for column in cells if column not in units]
+    names_labels = any(column not in valued and column not in units for column in cells)
+    return len(units) >= max(len(others), 1) and not names_labels and not any(map(is_number, others))
+
+
+def _are_row_names(body: list[Row], header: Row, delimiter: str | None) -> bool:
+    """R writes no name above them. The name that is lacking could also be the last, so it takes evidence."""
+    firsts, lasts = [row.cells[0].strip() for row in body], [row.cells[-1].strip() for row in body]
+    if not any(lasts) or len(set(firsts)) < len(firsts):
+        return False
+    if all(row.text.startswith('"') for row in [header, *body]) and all(map(str.isdigit, firsts)):
+        return True
+    could_be_decimals = delimiter == "," and all(map(str.isdigit, lasts)) and not header.text.startswith('"')
+    if could_be_decimals or _IDENTIFIER.fullmatch(header.cells[0].strip()):
+        return False
+    if firsts[0] in ("0", "1") and firsts == [str(int(firsts[0]) + i) for i in range(len(firsts))]:
+        return True
+    has_name = re.search("name|label|site|station|sensor|patient|country|city", header.cells[0], re.IGNORECASE)
+    return not has_name and all(map(is_word, firsts)) and all(lasts) and not any(map(is_word, lasts))

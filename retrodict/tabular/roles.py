@@ -7,8 +7,10 @@ import numpy as np
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.tabular.table import Table
+from retrodict.tabular.units import Units, stated_unit
 
 _OTHER_NAMES = {"lon": ["longitude"], "lat": ["latitude"], "sensor": ["station"], "station": ["sensor"]}
+_LABELS = ("sensor", "station", "site", "event")
 
 
 class Roles:
@@ -23,6 +25,8 @@ class Roles:
                 raise unknown_name("column", name, dict.fromkeys(n for table in tables for n in table.names))
         used = {self.name_in(table, role) for table in tables for role in roles}
         self.unused = list(dict.fromkeys(name for table in tables for name in table.names if name not in used))
+        for table in tables:
+            table.use_as_numbers(filter(None, (self.name_in(table, role) for role in roles if role not in _LABELS)))
 
     def name_in(self, table: Table, role: str) -> str | None:
         """A mapped name that one table lacks may be under its usual name there."""
@@ -45,6 +49,13 @@ class Roles:
         """NaN where a cell is missing, and None if the column is."""
         name = self.name_in(table, role)
         return None if name is None else table.column(name, as_words=False).to_numpy(dtype=float, copy=True)
+
+    def unit(self, table: Table, role: str, units: Units) -> str | None:
+        """The one of `units` that its column states, in its name, below it or in its cells."""
+        if not (name := self.name_in(table, role)):
+            return None
+        table.numbers(name)
+        return table.unit(name, units)
 
     def labels(self, table: Table, role: str) -> np.ndarray:
         """Text as it was typed: a sensor may well be called NA. A blank is an error."""

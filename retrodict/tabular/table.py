@@ -1,84 +1,148 @@
 """A table whose columns are turned into numbers or words when they are asked for."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Number
 from os import PathLike
 from pathlib import Path
 from typing import Literal
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from retrodict.models.errors import InputError, unknown_name
-from retrodict.tabular import layout, numbers
-from retrodict.tabular.files import FileFormat, RawTable, read_file
+from retrodict.tabular import labels, numbers
+from retrodict.tabular.codes import Declared, refuse_codes
+from retrodict.tabular.files import read_file, read_frame
+from retrodict.tabular.labels import Levels
+from retrodict.tabular.layout import column_name
+from retrodict.tabular.quantities import Marks, may_be_thousands, read_quantities
+from retrodict.tabular.raw import FileFormat, RawColumn, RawTable
+from retrodict.tabular.summaries import refuse_summary_rows
+from retrodict.tabular.units import Units, stated_unit
 
 type TableSource = pd.DataFrame | str | PathLike[str]
 
-_DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+[0-9]{2,4}(?:[T ].*)?"
-_TOTAL = r"(?:grand |sub)?(?:totals?|sum|average|mean):?"
 
-
-def read_table(
-    source: TableSource, options: FileFormat | None = None, keep_empty_rows: bool = False, as_text: bool = False
-) -> "Table":
-    """A file's empty rows are skipped, unless an answer for each row has to line up with it.
-
-    With `as_text`, cells keep their own digits until a column is asked for, which is slower.
-    """
+def read_table(source: TableSource, options: FileFormat | None = None, keep_empty_rows: bool = False) -> "Table":
+    """A file's empty rows are skipped, unless an answer for each row has to line up with it."""
     options = options or FileFormat()
     if isinstance(source, pd.DataFrame):
-        columns = [source.iloc[:, i].reset_index(drop=True) for i in range(source.shape[1])]
-        names = layout.column_names(list(source.columns))
-        return Table("The table", RawTable(list(zip(names, columns, strict=True)), options.decimal), "all")
+        return Table("The table", read_frame(source), options, "all")
     if not isinstance(source, str | PathLike):
         raise InputError(f"A table is a DataFrame or the path of a file, not a {type(source).__name__}.")
     path = Path(source).expanduser()
-    return Table(path.name, read_file(path, options, as_text), "inner" if keep_empty_rows else "none")
+    return Table(path.name, read_file(path, options), options, "inner" if keep_empty_rows else "none")
 
 
 class Table:
-    """Rows are counted from 1, below the header."""
+    """Rows are counted from 1, below the header. `asides` are the file's titles, comments and footers."""
 
-    def __init__(self, source: str, raw: RawTable, empty_rows: Literal["all", "inner", "none"]) -> None:
-        self.source, self._decimal, self._doubtful_marks = source, raw.decimal, raw.doubtful_marks
-        self._columns = [(name, _tidied(column)) for name, column in raw.columns]
-        has_content = np.full(len(raw.columns[0][1]) if raw.columns else 0, empty_rows == "all")
-        for _, column in self._columns:
-            has_content |= ~_blank(column)
+    def __init__(
+        self, source: str, raw: RawTable, options: FileFormat, empty_rows: Literal["all", "inner", "none"]
+    ) -> None:
+        self.source, self._notes, self._codes = source, list(raw.notes), options.codes
+        self.asides = raw.asides
+        self._marks = Marks(options.decimal, None, raw.doubts_point)
+        self._columns = [replace(column, cells=_tidied(column.cells)) for column in raw.columns]
+        self._levels: dict[int, Levels] = {}
+        self._cell_units: dict[int, str] = {}
+        kept = np.full(len(raw.columns[0].cells) if raw.columns else 0, empty_rows == "all")
+        if raw.has_text is not None:
+            kept |= raw.has_text
+        for column in self._columns:
+            if not kept.all():
+                kept |= ~_blank(column.cells)
         if empty_rows == "inner":
-            has_content = np.logical_or.accumulate(has_content[::-1])[::-1]
-        self.rows = int(has_content.sum())
+            kept = np.logical_or.accumulate(kept[::-1])[::-1]
+        self.rows, self._kept = int(kept.sum()), kept
         if not self.rows:
             raise InputError(f"{source} has no rows of data.")
-        if not has_content.all():
-            self._columns = [(name, column[has_content].reset_index(drop=True)) for name, column in self._columns]
+        self._columns = [replace(column, cells=self._kept_of(column.cells)) for column in self._columns]
+        refuse_summary_rows(source, self._columns)
 
     @property
     def names(self) -> list[str]:
-        return [name for name, column in self._columns if name and not _blank(column).all()]
+        return [column.name for column in self._columns if column.name and not _blank(column.cells).all()]
 
     @property
     def headers(self) -> list[str]:
         """Like `names`, with those of empty columns."""
-        return [name for name, _ in self._columns]
+        return [column.name for column in self._columns]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or taken for granted, for the user to see. Reading a column may add to it."""
+        return [f"{self.source}: {' '.join(self._notes)}"] if self._notes else []
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self._notes:
+            self._notes.append(sentence)
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
 
     def find(self, name: str) -> int:
         """Letter case matters only where it tells two columns apart."""
-        for fold in (str, str.casefold):
-            matches = [i for i, (ours, _) in enumerate(self._columns) if fold(ours) == fold(name.strip())]
-            if len(matches) > 1:
-                raise InputError(f"{self.source} has {len(matches)} columns named {name!r}. Rename all but one.")
-            if matches:
-                return matches[0]
-        raise unknown_name("column", name, self.names)
+        matches = self._matches(name)
+        if len(matches) > 1:
+            raise InputError(f"{self.source} has {len(matches)} columns named {name!r}. Rename all but one.")
+        if not matches:
+            raise unknown_name("column", name, self.names)
+        return matches[0]
+
+    def _matches(self, name: str) -> list[int]:
+        # A first name such as "% fat" looks like a comment, and loses its mark.
+        for fold in (str, str.casefold, lambda text: text.casefold().lstrip("#% ") or text):
+            wanted = fold(column_name(name))
+            if matches := [i for i, ours in enumerate(self.headers) if fold(ours) == wanted]:
+                return matches
+        return []
+
+    def use_as_numbers(self, names: Iterable[str]) -> None:
+        """These columns may show one another the decimal mark. A column that is not used has no say."""
+        shown = {self._columns[self.find(name)].mark for name in names} - {None}
+        self._marks = replace(self._marks, shown=shown.pop() if len(shown) == 1 else None)
+
+    def expect_levels(self, levels: Mapping[str, Levels]) -> None:
+        """The labels of these columns are then spelt as an earlier fit spelt them."""
+        for name, known in levels.items():
+            if self.has(name):
+                self._levels[self.find(name)] = known
+
+    def has_exact_labels(self, name: str) -> bool:
+        """Numbers that were stored as floats have lost the way that they were typed."""
+        column = self._columns[self.find(name)]
+        is_stored = column.cells.dtype.kind == "f" and not column.read_text
+        return not is_stored and not (column.cells.dtype == object and any(isinstance(c, float) for c in column.cells))
+
+    def heading(self, name: str) -> str:
+        """Its name with any unit that stands below it or, once it has been read, in its cells."""
+        return self.headers[self.find(name)] + "".join(f" ({unit})" for unit in self._written_units(name))
+
+    def unit(self, name: str, units: Units) -> str | None:
+        """The one of `units` in its heading. Any word may be in a name, but a unit outside it must be known."""
+        for unit in self._written_units(name):
+            if not stated_unit(f"value ({unit})", units):
+                raise InputError(f"Column {name!r} of {self.source} is in {unit!r}, which is not a known unit for it.")
+        return stated_unit(self.heading(name), units)
+
+    def _written_units(self, name: str) -> list[str]:
+        index = self.find(name)
+        units = (self._columns[index].unit, self._cell_units.get(index, ""))
+        return [unit.strip("()[]") for unit in units if unit.strip("-")]
 
     def cells(self, name: str) -> pd.Series:
-        return self._columns[self.find(name)][1]
+        """As they were typed or stored."""
+        column = self._columns[self.find(name)]
+        return self._kept_of(_tidied(column.read_text())) if column.read_text else column.cells
+
+    def declared(self, name: str) -> Declared:
+        return Declared.among(self._codes, self.headers[self.find(name)])
 
     def labels(self, name: str) -> np.ndarray:
         """A column of names, with "" for a blank."""
-        return np.array(["" if pd.isna(cell) else normalize("NFC", _label(cell)) for cell in self.cells(name)])
+        return np.array(labels.as_labels(self.cells(name)).fillna("").tolist())
 
     def column(self, name: str, as_words: bool | None = None) -> pd.Series:
         """Floats or text, with NaN for what is missing or infinite.
@@ -86,111 +150,118 @@ class Table:
         With `as_words` True, labels are taken as they are; with False they are an error. By default a column is
         numbers if most of it is, and anything that looks like a slip is an error.
         """
-        column = self.cells(name)
-        if _blank(column).all():
+        cells = self._columns[self.find(name)].cells
+        if _blank(cells).all():
             raise InputError(f"Column {name!r} has no values.")
-        if isinstance(column.dtype, pd.CategoricalDtype) and as_words is not False:
-            return column.cat.rename_categories(_label)
-        if pd.api.types.is_numeric_dtype(column):
-            values = column.astype(float)
-            values = values if np.isfinite(values).all() else values.where(np.isfinite(values))
-            return values.map(_label, na_action="ignore").astype("str") if as_words else values
-        # Cells that a workbook stores as numbers are right whatever the decimal mark.
-        stored = (
-            column.map(lambda cell: isinstance(cell, Number))
-            if column.dtype == object
-            else pd.Series(False, column.index)
-        )
-        text = column.map(_label, na_action="ignore").astype("str") if column.dtype == object else column.astype("str")
-        lowered = text.str.lower()
-        if lowered.dropna().isin(["true", "false", *numbers.MISSING]).all():  # as a column of booleans is read
-            return lowered.map({"true": "1", "false": "0"}).astype("str" if as_words else float)
+        if isinstance(cells.dtype, pd.CategoricalDtype) and as_words is not False:
+            return self._categorical(name, cells)
         if as_words:
-            return text.mask(lowered.isin(numbers.MISSING))
-        typed = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-").mask(stored | column.isna())
-        typed = typed.mask(typed.str.lower().isin(numbers.MISSING_NUMBER))
-        values = self._numbers(name, typed).fillna(column[stored].astype(object).astype(float))
-        stray = typed.notna() & values.isna()
-        if not stray.any():
-            return values.where(np.isfinite(values))
-        if as_words is None and stray.sum() > values.notna().sum():
-            return self._words(name, text.mask(lowered.isin(numbers.MISSING)))
-        row = int(np.flatnonzero(stray)[0])
-        raise InputError(
-            f"Column {name!r} should hold numbers, but data row {row + 1} has {text[row]!r}"
-            f"{f', one of {stray.sum()} such cells' if stray.sum() > 1 else ''}. "
-            "Correct it or leave it blank."
-            + (f" If these are categories, write C({name}) in the formula." if as_words is None else "")
-        )
+            return self._categories(name)
+        values = self._numbers_or_words(name, as_words is None)
+        if values.dtype == float and not self.declared(name).is_complete:
+            refuse_codes(name, values.to_numpy())
+        return values
+
+    def numbers(self, name: str) -> pd.Series:
+        """For a caller that deals with undeclared codes itself."""
+        return self._numbers_or_words(name, may_be_words=False)
 
     def release(self) -> None:
         """Let go of the cells, once the columns that are needed have been taken."""
         self._columns = []
 
-    def refuse_total_row(self) -> None:
-        """Spreadsheets often end in one, and it would pass for one enormous observation."""
-        sums = 0
-        for _, column in self._columns:
-            if column.dtype != float:
-                ending = column.iloc[-3:].astype("str")
-                for label in ending[ending.str.fullmatch(_TOTAL, case=False)]:
-                    if column.isin([label]).sum() <= max(1, self.rows / 10):  # more would be a category
-                        raise InputError(f"A row at the end of {self.source} is marked {label!r}. Remove such rows.")
-                if not numbers.is_number(str(column.iloc[-1])):
-                    continue
-                mark = "." if column.dtype == object else self._decimal or "."
-                column = numbers.parse(column.astype("str"), mark)
-            above = column.iloc[:-1]
-            sums += bool(np.isclose(column.iloc[-1], above.sum(), rtol=1e-4, atol=0) and np.count_nonzero(above) > 3)
-        if self.rows > 5 and sums >= 2:
-            raise InputError(f"The last row of {self.source} holds the sums of the rows above it. Remove it.")
+    def _kept_of(self, cells: pd.Series) -> pd.Series:
+        return cells if self._kept.all() else cells[self._kept].reset_index(drop=True)
 
-    def _numbers(self, name: str, cells: pd.Series) -> pd.Series:
-        if self._decimal:
-            return numbers.parse(cells, self._decimal)
-        with_point, with_comma = numbers.parse(cells, "."), numbers.parse(cells, ",")
-        if with_point.count() != with_comma.count():
-            return with_point if with_point.count() > with_comma.count() else with_comma
-        unclear = cells[
-            with_point.notna() & (with_point != with_comma) & cells.str.contains(f"[{self._doubtful_marks}]")
-        ]
-        if len(unclear):
-            raise InputError(
-                f"In column {name!r}, the mark in {unclear.iloc[0]!r} (data row {unclear.index[0] + 1}) could mark "
-                "thousands or decimals. Say which is the decimal mark, '.' or ','."
-            )
-        return with_point
-
-    def _words(self, name: str, text: pd.Series) -> pd.Series:
-        levels = pd.Series(text.dropna().unique())
-        advice = f"To use each as a category all the same, write C({name}) in the formula."
-        if levels.str.fullmatch(_DATE).mean() > 0.5:
-            raise InputError(f"Column {name!r} holds dates. Turn them into a number, such as days. {advice}")
-        if len(
-            twins := levels[levels.str.casefold().duplicated(keep=False)].sort_values(key=lambda s: s.str.casefold())
-        ):
-            raise InputError(
-                f"Column {name!r} has both {twins.iloc[0]!r} and {twins.iloc[1]!r}. Spell them alike. {advice}"
-            )
-        if len(levels) > max(5, text.count() / 2):
-            raise InputError(
-                f"Column {name!r} is text with {len(levels):,} different values in {text.count():,} rows, such as "
-                f"{levels[0]!r}. Leave it out, or correct it if these are numbers. {advice}"
-            )
+    def _text(self, name: str) -> pd.Series:
+        """Labels, with NaN for the declared codes. A column of TRUE and FALSE is 1 and 0."""
+        text = labels.as_labels(self.cells(name))
+        text = text.mask(self.declared(name).in_text(text))
+        lowered = text.str.lower()
+        if lowered.isin(["true", "false"]).any() and lowered.dropna().isin(["true", "false", *numbers.MISSING]).all():
+            return lowered.map({"true": "1", "false": "0"}).astype("str")
         return text
+
+    def _categories(self, name: str) -> pd.Series:
+        text, index = self._text(name), self.find(name)
+        if known := self._levels.get(index):
+            is_stored = not self._columns[index].read_text and not isinstance(self.cells(name).dtype, pd.StringDtype)
+            return text.map({cell: known.spelling(cell, is_stored) for cell in text.dropna().unique()}).astype("str")
+        text, doubtful = labels.categories(name, text)
+        for cell in doubtful:
+            self.note(f"In column {name!r}, {cell} is a category. If it means missing, say --missing {cell}.")
+        return text
+
+    def _categorical(self, name: str, cells: pd.Series) -> pd.Series:
+        """It keeps its order."""
+        order = labels.as_labels(pd.Series(cells.cat.categories))
+        order = order.mask(self.declared(name).in_text(order))
+        if known := self._levels.get(self.find(name)):
+            is_stored = pd.api.types.is_numeric_dtype(cells.cat.categories)
+            order = order.map(lambda cell: known.spelling(cell, is_stored), na_action="ignore")
+        text = order.array.take(cells.cat.codes.to_numpy(), allow_fill=True)
+        return pd.Series(pd.Categorical(text, categories=order.dropna().unique()))
+
+    def _numbers_or_words(self, name: str, may_be_words: bool) -> pd.Series:
+        column = self._columns[self.find(name)]
+        if column.cells.dtype.kind == "c":
+            raise InputError(f"Column {name!r} holds complex numbers. Give their parts in columns of their own.")
+        if pd.api.types.is_numeric_dtype(column.cells) and not self._needs_text(column):
+            values = column.cells.astype(float)
+        else:
+            values = self._parsed(name, may_be_words)
+            if values.dtype != float:
+                return values
+        if codes := self.declared(name).values:
+            values = values.mask(values.isin(codes))
+        return values if np.isfinite(values).all() else values.where(np.isfinite(values))
+
+    def _needs_text(self, column: RawColumn) -> bool:
+        """Its points were taken as decimal points, with nothing in its first rows to show that they are."""
+        if not column.read_text or column.mark or self._marks.stated:
+            return False
+        return self._marks.shown == "," or may_be_thousands(column.cells)
+
+    def _parsed(self, name: str, may_be_words: bool) -> pd.Series:
+        cells, declared = self.cells(name), self.declared(name)
+        # Cells that a workbook stores as numbers are right whatever the decimal mark.
+        stored = pd.Series(False, cells.index)
+        if cells.dtype == object:
+            stored = cells.map(lambda cell: isinstance(cell, Number) and not isinstance(cell, complex)).astype(bool)
+        text = cells.astype("str")
+        typed = numbers.normalised(text.mask(stored | cells.isna() | text.isin(declared.texts)))
+        lowered = typed.str.lower()
+        if lowered.dropna().isin(["true", "false"]).all():
+            typed = lowered.map({"true": "1", "false": "0"}).astype("str")
+        read = read_quantities(name, typed, self._marks)
+        values = read.values.fillna(cells[stored].astype(object).astype(float))
+        if may_be_words and (typed.notna() & ~read.is_numeric).sum() > (read.is_numeric | stored).sum():
+            return labels.words(name, self._text(name))
+        stray = typed.notna() & values.isna()
+        if read.unit and stored.any() and not numbers.is_currency(read.unit):
+            stray = typed.notna()  # a stored 0.05 may have been shown as 5%
+        if stray.any():
+            row = int(np.flatnonzero(stray & ~read.is_numeric if (stray & ~read.is_numeric).any() else stray)[0])
+            raise InputError(
+                f"Column {name!r} should hold numbers{f' in {read.unit}' if read.unit else ''}, but data row {row + 1} "
+                f"has {text[row]!r}{f', one of {stray.sum()} such cells' if stray.sum() > 1 else ''}. "
+                "Correct it, or leave it blank, or name it with --missing."
+                + (f" If these are categories, write C({name}) in the formula." if may_be_words else "")
+            )
+        if read.unit:
+            self._cell_units[self.find(name)] = read.unit
+            row = int(np.flatnonzero(typed.notna())[0])
+            self.note(f"Column {name!r} was read as numbers: {text[row]!r} is {values[row]:.10g}.")
+        return values
 
 
 def _tidied(column: pd.Series) -> pd.Series:
     if column.dtype == object:
         return column.map(lambda cell: cell.strip() if isinstance(cell, str) else cell).astype(object)
-    return column.str.strip() if isinstance(column.dtype, pd.StringDtype) else column
+    is_text = pd.api.types.is_string_dtype(column.dtype)
+    return column.astype("str").str.strip() if is_text else column
 
 
 def _blank(column: pd.Series) -> np.ndarray:
     is_text = column.dtype == object or isinstance(column.dtype, pd.StringDtype)
     return (column.isna() | column.isin([""]) if is_text else column.isna()).to_numpy(dtype=bool)
-
-
-def _label(cell: object) -> str:
-    """The category 2 is the same whether a file stores it as text, as an integer or as 2.0."""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)

@@ -10,6 +10,7 @@ import pandas as pd
 from retrodict.models.errors import InputError
 from retrodict.tabular import numbers
 from retrodict.tabular.table import Table
+from retrodict.tabular.units import SECONDS
 
 _STAMP = re.compile(
     r"(\S.{4,18}?\d),?[T ]+(\d{1,2}:\d\d)(?::(\d\d(?:[.,]\d+)?))? ?((?:[AP]M)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)",
@@ -18,6 +19,7 @@ _STAMP = re.compile(
 # With any marks between the parts.
 _DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
+_LATEST = 1e20
 _ISO = "Write times as seconds, or as ISO timestamps such as 2011-03-11T05:46:24.120Z."
 
 
@@ -25,20 +27,32 @@ def read_times(table: Table, name: str) -> tuple[list[Decimal | None], bool]:
     """Seconds, with None for what is missing, and whether they were timestamps, which count from 1970 in UTC."""
     cells = ["" if pd.isna(cell) else str(cell) for cell in table.cells(name)]
     if not any(":" in cell for cell in cells):
-        values = table.column(name, as_words=False)
-        return [
-            None if pd.isna(value) else _exact(cell, value) for cell, value in zip(cells, values, strict=True)
-        ], False
-    filled = {row: cell for row, cell in enumerate(cells) if cell.lower() not in numbers.MISSING_NUMBER}
+        values, size = table.column(name, as_words=False), seconds_in(table, name)
+        pairs = zip(cells, values, strict=True)
+        return [None if pd.isna(value) else _exact(cell, value) * size for cell, value in pairs], False
+    is_code = table.declared(name).in_text(pd.Series(cells, dtype="str")).tolist()
+    filled = {
+        row: cell for row, cell in enumerate(cells) if cell.lower() not in numbers.MISSING_NUMBER and not is_code[row]
+    }
     stamps = [_parts(cell, f"Column {name!r}, data row {row + 1},") for row, cell in filled.items()]
     exact = dict(zip(filled, _seconds(stamps), strict=True))
     return [exact.get(row) for row in range(len(cells))], True
+
+
+def seconds_in(table: Table, name: str) -> Decimal:
+    """The size of the unit of a column that has been read. It is a second unless the column says otherwise."""
+    unit = table.unit(name, SECONDS) or "s"
+    if SECONDS[unit] != 1:
+        table.note(f"Column {name!r} was converted from {unit} to seconds.")
+    return SECONDS[unit]
 
 
 def read_time(value: object, what: str) -> tuple[Decimal, bool]:
     """Like `read_times`, for one value."""
     text = str(value).strip()
     if re.fullmatch(numbers.PATTERNS["."], text) and not set(text) & set(", '"):
+        if not abs(float(text)) < _LATEST:
+            raise InputError(f"{what} is {text}, which is too large for a time. {_ISO}")
         return Decimal(text), False
     return _seconds([_parts(text, what)])[0], True
 
@@ -67,6 +81,8 @@ def _parts(text: str, what: str) -> _Stamp:
 
 
 def _seconds(stamps: list[_Stamp]) -> list[Decimal]:
+    if not stamps:
+        return []
     if len({stamp.zone.strip("APM ") == "" for stamp in stamps}) > 1:
         raise InputError("Some times have a time zone and some have none. Write them alike.")
     dates = pd.Series(list({stamp.date for stamp in stamps}))
@@ -89,6 +105,7 @@ def _minute(text: str) -> int:
 
 def _exact(cell: str, value: float) -> Decimal:
     """The cell's own digits, under whichever decimal mark gave `value`."""
+    cell = numbers.split_amount(cell)[0]
     for mark in numbers.marks_that_fit(cell):
         digits = Decimal(re.sub(f"[^-+0-9eE{mark}]", "", cell).replace(mark, "."))
         if abs(float(digits) - value) <= 1e-15 * abs(value):

@@ -78,7 +78,7 @@ def build(
 def read_stations(
     stations: TableSource, columns: Mapping[str, str] | None, file_format: FileFormat | None, named: bool = False
 ) -> Sites:
-    table = read_table(stations, file_format, as_text=True)
+    table = read_table(stations, file_format)
     roles = Roles(("station", "site", "lon", "lat"), columns, [table])
     if named and not roles.name_in(table, "site"):
         roles.require(table, "station")

@@ -84,7 +84,8 @@ def _records(inversion: Inversion, gauges: Mapping[int, Gauge], until: float) ->
         if count
     ]
     finding = f"{len(inversion.steps):,} readings were used. Samples left out: {', '.join(dropped) or 'none'}."
-    advice = f"Silent or stuck: {', '.join(dead)}. If that is a surprise, check the origin time."
+    finding = " ".join([finding, *(note for gauge in gauges.values() for note in gauge.notes)])
+    advice = f"Silent or stuck: {', '.join(dead)}. If that is a surprise, check the origin time and the units."
     return at_most("records", len(dead), 0, finding, advice, "warn")
 
 

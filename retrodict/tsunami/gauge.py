@@ -18,13 +18,14 @@ from retrodict.tsunami.twin import Twin
 class Gauge:
     """`readings` is (4, count): times, heights, the white noise's sd and the model error's sd.
 
-    `steps` number them. `dropped` counts the samples since the origin that were left out, by cause.
+    `steps` number them. `dropped` counts the samples that were left out, by cause, and `notes` are the record's.
     """
 
     steps: np.ndarray
     readings: Array
     tide: Tide | None
     dropped: dict[str, int]
+    notes: tuple[str, ...]
 
     @classmethod
     def of(cls, record: Record, twin: Twin, station: int, earthquake: Earthquake, until: float) -> "Gauge":
@@ -34,18 +35,10 @@ class Gauge:
             raise InputError(
                 f"The record of {twin.names[station]!r} has {times.shape} times and {heights.shape} heights."
             )
-        is_known = (times <= until) & (times > -HISTORY)
-        dropped = {"missing": int((is_known & (times > 0) & ~np.isfinite(heights)).sum())}
-        is_known &= np.isfinite(heights)
-        times, heights = times[is_known], heights[is_known]
-        if times.size:
-            times, group = np.unique(times, return_inverse=True)
-            heights = np.bincount(group, heights) / np.bincount(group)
-        for cause in ("stuck", "spikes") if times.size else ():
-            bad = cleaning.is_stuck(times, heights) if cause == "stuck" else cleaning.is_spike(heights)
-            dropped[cause], times, heights = int((bad & (times > 0)).sum()), times[~bad], heights[~bad]
+        depth = twin.depth_at(station) if record.has_tide else None
+        times, heights, dropped = cleaned(times, heights, until, depth)
         if not (after := times > 0).any():
-            return cls(np.zeros(0, dtype=int), np.zeros((4, 0)), None, dropped)
+            return cls(np.zeros(0, dtype=int), np.zeros((4, 0)), None, dropped, record.notes)
         tide = Tide.fitted(times, heights, record.has_tide)
         steps, times, heights = cleaning.in_steps(times[after], heights[after], twin.step)
         heights = heights - tide.mean(times)
@@ -56,6 +49,7 @@ class Gauge:
             np.array([times, heights, white, noise.model_error_sd(times, wave, twin.cells_across(earthquake))]),
             tide,
             dropped,
+            record.notes,
         )
 
     def extends(self, earlier: "Gauge") -> bool:
@@ -70,6 +64,27 @@ class Gauge:
         assert self.tide
         model = np.outer(first[3], second[3]) * noise.model_error_correlation(first[0], second[0])
         return model + self.tide.covariance(first[0], second[0])
+
+
+def cleaned(times: Array, heights: Array, until: float, depth: float | None) -> tuple[Array, Array, dict[str, int]]:
+    """The sound samples in order of time, and the count of the others. `depth` is None for a de-tided record."""
+    is_known = (times <= until) & (times > -HISTORY)
+    dropped = {"without a time": int(np.isnan(times).sum()), "missing": int((is_known & ~np.isfinite(heights)).sum())}
+    kept = np.flatnonzero(is_known & np.isfinite(heights))
+    kept = kept[np.argsort(times[kept], kind="stable")]
+    times, heights = times[kept], heights[kept]
+    bad = cleaning.is_impossible(heights, 0.0 if depth is None else cleaning.resting_level(heights, depth))
+    dropped["impossible"], times, heights = int(bad.sum()), times[~bad], heights[~bad]
+    if not times.size:
+        return times, heights, dropped
+    times, group = np.unique(times, return_inverse=True)
+    heights = np.bincount(group, heights) / np.bincount(group)
+    # A gauge that was stuck only before the origin is no cause for a warning.
+    bad = cleaning.is_stuck(times, heights)
+    dropped |= {"stuck": int((bad & (times > 0)).sum()), "stuck before the origin": int((bad & (times <= 0)).sum())}
+    times, heights = times[~bad], heights[~bad]
+    bad = cleaning.is_spike(heights)
+    return times[~bad], heights[~bad], dropped | {"spikes": int(bad.sum())}
 
 
 def begins_with(readings: Array, earlier: Array) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from io import StringIO
 from pathlib import Path
 from unicodedata import normalize
 
@@ -11,114 +10,165 @@ import pandas as pd
 
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
-from retrodict.tabular.files import FileFormat
-from retrodict.tabular.table import Table, read_table
+from retrodict.models.tsunami import cleaning
+from retrodict.tabular import packed
+from retrodict.tabular.body import describe_left_out
+from retrodict.tabular.codes import Declared, is_code
+from retrodict.tabular.files import PARQUET, WORKBOOKS, FileFormat, read_content
+from retrodict.tabular.layout import Row
+from retrodict.tabular.table import Table
 from retrodict.tabular.times import read_times
+from retrodict.tabular.units import METRES, SECONDS, Units, stated_unit, unknown_unit, words_of
 
 _MISSING = 9999.0
 _MAX_BYTES = 200 * 2**20
-_DART_ROW = re.compile(rb"\s*\d{4}(\s+\d\d?){5}\s+[123]\s+[\d.]+\s*")
-_OTHER_UNITS = {
-    "min",
-    "mins",
-    "minute",
-    "minutes",
-    "h",
-    "hr",
-    "hrs",
-    "hour",
-    "hours",
-    "day",
-    "days",
-    "ms",
-    "cm",
-    "mm",
-    "ft",
-}
+_DART_ROW = re.compile(r"\s*\d{4}(\s+\d\d?){5}\s+\d\s+(-?\d+\.?\d*|MM|NaN)\s*", re.ASCII)
+_CLOCK = ["year", "month", "day", "hour", "minute", "second"]
+_DART_FORM = "the DART form, YYYY MM DD hh mm ss T HEIGHT"
+_TIME = r"time|^t$|^t[ _(\[]|sec|^date|^(elapsed[ _])?(min|mins|minutes|hrs?|hours)\b"
+_HEIGHT = r"resid|height|^eta|level|elev"
+_OTHER_LENGTH = re.compile(r"(?i)(?<![-/:.])\b(?:feet|ft|inch(?:es)?|[cm]m|(?:centi|milli)met\w+)\b(?![-/:])")
+# The words of a heading that are no unit. Any other, where a unit would stand, may be one that is not known.
+_DESCRIPTIVE = frozenset(
+    words_of(
+        "time times t date datetime stamp timestamp elapsed since after from of the in at origin event earthquake "
+        "rupture relative rel utc gmt offset residual residuals resid height heights h eta z zeta level levels "
+        "elevation elev water sea surface wave tsunami column depth anomaly amplitude displacement value signal "
+        "observed obs measured raw filtered corrected detided de tided mean above msl mllw datum ssh buoy gauge dart "
+        "quake eq"
+    )
+)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Seconds since the origin, in any order, and metres. With `has_tide`, these are heights of the water column."""
+    """Seconds since the origin, in any order, and metres. With `has_tide`, these are heights of the water column.
+
+    `notes` say what its file held besides.
+    """
 
     times: Array
     heights: Array
     has_tide: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def station_of(path: Path, names: list[str]) -> str:
-    """The station that the file is named for: 21418.txt, or dart21418t2011.txt."""
-    stem = normalize("NFC", path.stem).casefold()
+    """The station that the file is named for: 21418.txt, or dart21418t2011.txt.gz."""
+    stem = normalize("NFC", packed.plain_name(path).stem).casefold()
     matches = [name for name in names if name.casefold() == stem]
     # A name counts as part of a longer one only where its kind of character ends.
-    words = f" {_words(stem)} "
-    matches = matches or [name for name in names if f" {_words(name.casefold())} " in words]
+    words = f" {' '.join(words_of(stem))} "
+    matches = matches or [name for name in names if f" {' '.join(words_of(name.casefold()))} " in words]
     if len(matches) != 1:
-        raise unknown_name("station in the file name", path.stem, names)
+        raise unknown_name("station in the file name", packed.plain_name(path).stem, names)
     return matches[0]
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", text))
 
 
 def read_record(path: Path, origin: float | None, file_format: FileFormat | None) -> Record:
     """`origin` is in seconds since 1970. A file with no samples is a dead gauge's, and no error."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {_MAX_BYTES // 2**20} MiB.")
-    content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    rows = [line for line in content.splitlines() if line.strip() and not line.lstrip().startswith(b"#")]
-    is_dart = content.lstrip().startswith(b"#YY") or any(_DART_ROW.fullmatch(row) for row in rows[:10])
-    if is_dart and not content[-1:].isspace() and not re.search(rb"\.\d{3}$", content):
-        rows = rows[:-1]  # the file is still being written
-    if not any(re.search(rb"\d", row) for row in rows):
-        return Record(np.zeros(0), np.zeros(0))
-    if is_dart:
-        return _dart(path, rows, origin)
-    return _table(read_table(path, replace(file_format or FileFormat(), may_be_growing=True)), origin)
+    options = replace(file_format or FileFormat(), may_be_growing=True)
+    with packed.reading(path, options.encoding):
+        content, suffix = packed.unpack(path, _MAX_BYTES)
+        # Read once, since the file may grow meanwhile.
+        content = content.read_bytes() if isinstance(content, Path) else content
+        if suffix not in (*WORKBOOKS, *PARQUET):
+            text = content.decode(options.encoding).removeprefix("\ufeff")
+            rows = [Row(number, [line], line) for number, line in enumerate(re.split("\r\n?|\n", text), 1)]
+            lines = [row.text for row in rows if row.filled and not row.is_marked]
+            if text.lstrip().startswith("#YY") or any(map(_DART_ROW.fullmatch, lines[:10])):
+                return _dart(path.name, rows, origin, options)
+            if not any(re.search(r"\d", line) for line in lines):
+                return Record(np.zeros(0), np.zeros(0))
+        raw = read_content(content, suffix, str(path), options)
+    return _table(Table(path.name, raw, options, "none"), origin, words_of(path.name))
 
 
-def _dart(path: Path, rows: list[bytes], origin: float | None) -> Record:
-    rows = rows[next((i for i, row in enumerate(rows) if _DART_ROW.fullmatch(row)), 0) :]
+def _dart(source: str, rows: list[Row], origin: float | None, options: FileFormat) -> Record:
+    samples, left_out, metres = [], [], 1.0
+    for row in (row for row in rows if row.filled):
+        is_unfinished = row is rows[-1] and not re.search(r"\.\d{3}$|\s$", row.text)
+        if _DART_ROW.fullmatch(row.text) and not is_unfinished:
+            samples.append(row.text.replace("MM", "nan").split())
+        elif re.match(r"#\s*yr\s+mo\s", row.text) and not is_unfinished:
+            metres = _metres_in(f"HEIGHT ({row.text.split()[-1]})", source, [])
+        elif re.match(r"\s*\d{4}\s+\d+\s", row.text) and not is_unfinished:
+            raise InputError(f"{source} is not all in {_DART_FORM}. Line {row.line} is {row.text[:60]!r}.")
+        elif not row.text.lstrip().startswith("#YY"):
+            left_out.append(row)
+    notes = tuple(f"{source}: {note}" for note in describe_left_out(left_out))
+    if not samples:
+        return Record(np.zeros(0), np.zeros(0), notes=notes)
+    table = pd.DataFrame(np.array(samples, dtype=float), columns=[*_CLOCK, "type", "height"])
     try:
-        names = ["year", "month", "day", "hour", "minute", "second", "type", "height"]
-        table = pd.read_csv(StringIO(b"\n".join(rows).decode()), sep=r"\s+", names=names, dtype=float, na_values="MM")
-        stamps = pd.to_datetime(table[names[:6]])
+        stamps = pd.to_datetime(table[_CLOCK])
     except ValueError as error:
-        raise InputError(f"{path} is not all in the DART form, YYYY MM DD hh mm ss T HEIGHT: {error}") from None
-    seconds = (stamps - pd.Timestamp(0)).dt.total_seconds().to_numpy() - _needed(origin, path.name)
-    return Record(seconds.astype(float), table["height"].mask(table["height"] >= _MISSING).to_numpy(), has_tide=True)
+        raise InputError(f"{source} is not all in {_DART_FORM}: {error}") from None
+    seconds = (stamps - pd.Timestamp(0)).dt.total_seconds().to_numpy() - _needed(origin, source)
+    is_missing = table["height"].isin([_MISSING, *Declared.among(options.codes, "height").values])
+    return Record(seconds.astype(float), table["height"].mask(is_missing).to_numpy() * metres, True, notes)
 
 
-def _table(table: Table, origin: float | None) -> Record:
-    time = _column(table, r"time|^t$|^t[ _(]|sec", "the time in seconds, such as Time_s")
+def _table(table: Table, origin: float | None, file_words: list[str]) -> Record:
+    time = _column(table.names, _TIME, table, "the time in seconds, such as Time_s")
     others = [name for name in table.names if name != time]
-    height = (
-        others[0]
-        if len(others) == 1
-        else _column(table, r"resid|height|^eta|level|elev", "the height in metres, such as Residual_m")
-    )
-    for name in (time, height):
-        if _OTHER_UNITS & set(_words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()).split()) - (
-            {"h"} if name == height else set()
-        ):
-            raise InputError(f"Column {name!r} of {table.source} is in other units. Give seconds and metres.")
+    height = others[0] if len(others) == 1 else _column(others, _HEIGHT, table, "the height, such as Residual_m")
+    table.use_as_numbers([time, height])
     stamps, are_timestamps = read_times(table, time)
+    if not are_timestamps:
+        _require_known_unit(table.heading(time), SECONDS, table.source, file_words)
     times: np.ndarray = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
-    heights = table.column(height, as_words=False).to_numpy()
-    heights = np.where(np.isin(np.abs(heights), (_MISSING, 999.0, 99.0)), np.nan, heights)
+    heights = _without_codes(table.numbers(height).to_numpy())
+    metres = _metres_in(_height_heading(table, height), table.source, file_words)
+    if metres != 1:
+        table.note(f"Column {height!r} was converted to metres, at {metres:g} to its unit.")
     start = _needed(origin, table.source) if are_timestamps else 0.0
-    return Record(
-        times - start,
-        heights,
-        has_tide=bool(np.mean(heights[~np.isnan(heights)][:10] > 100) > 0.5),
-    )
+    measured = np.array([value for value in np.unique(heights[np.isfinite(heights)]) if not is_code(value)])
+    has_tide = cleaning.resting_level(measured * metres, 0.0) > cleaning.HIGHEST_WAVE
+    return Record(times - start, heights * metres, has_tide, tuple(table.notes))
 
 
-def _column(table: Table, pattern: str, what: str) -> str:
-    found = [name for name in table.names if re.search(pattern, name, re.IGNORECASE)]
+def _height_heading(table: Table, height: str) -> str:
+    """With the unit that a column of units gives it."""
+    units = [
+        unit for name in table.names if name.lower() in ("unit", "units") for unit in np.unique(table.labels(name))
+    ]
+    heading = table.heading(height) + "".join(f" ({unit})" for unit in units if unit)
+    # A title such as "Heights in feet" may be about this column, or about the buoy's depth.
+    mentioned = _OTHER_LENGTH.findall(" ".join(table.asides))
+    if mentioned and not stated_unit(heading, METRES):
+        raise InputError(
+            f"A title or comment in {table.source} mentions {mentioned[0]}, and column {height!r} has no unit. "
+            f"Put the unit in its name, as in {height}_m or {height}_{mentioned[0]}."
+        )
+    return heading
+
+
+def _metres_in(heading: str, source: str, file_words: list[str]) -> float:
+    _require_known_unit(heading, METRES, source, file_words)
+    return float(METRES[stated_unit(heading, METRES) or "m"])
+
+
+def _require_known_unit(heading: str, units: Units, source: str, file_words: list[str]) -> None:
+    if word := unknown_unit(heading, units, _DESCRIPTIVE.union(file_words)):
+        raise InputError(
+            f"In column {heading!r} of {source}, {word!r} is not a known unit. "
+            "Give seconds and metres, with names such as Time_s and Residual_m."
+        )
+
+
+def _without_codes(heights: Array) -> Array:
+    """In millimetres -999 is a possible height, so a code is told by the jumps to it and from it."""
+    heights = heights.copy()
+    for code in filter(is_code, np.unique(heights[np.abs(heights) > 9.5])):
+        others = pd.Series(heights).mask(heights == code)
+        nearest = np.fmin((others.ffill() - code).abs(), (others.bfill() - code).abs())
+        heights[(heights == code) & ~(nearest < abs(code) / 2)] = np.nan
+    return heights
+
+
+def _column(names: list[str], pattern: str, table: Table, what: str) -> str:
+    found = [name for name in names if re.search(pattern, name, re.IGNORECASE)]
     if len(found) != 1:
         raise InputError(f"{table.source} needs one column for {what}. It has: {', '.join(table.names)}.")
     return found[0]

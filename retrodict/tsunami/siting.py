@@ -86,6 +86,7 @@ def design(
         f"earthquake. They remove the most variance from the forecasts at {len(wanted)} station(s), "
         f"after {minutes:g} minutes."
     )
+    description = " ".join([description, *sites.notes])
     finding = f"The chosen sites remove {removed[-1]:.0%} of the variance that the present buoys leave."
     checks = [at_least("worthwhile", removed[-1], 0.05, finding, "Offer sites that the wave reaches sooner.", "warn")]
     checks.append(hours_check(_cut_off(twin, earthquake, wanted)))
@@ -97,8 +98,8 @@ def design(
 
 
 def _numbers(twin: Twin, names: Sequence[str] | None) -> list[int]:
-    for name in set(map(str, names or ())) - set(twin.names):
-        raise unknown_name("station", name, twin.names)
+    if unknown := sorted(set(map(str, names or ())) - set(twin.names)):
+        raise unknown_name("station", unknown[0], twin.names)
     return [number for number, name in enumerate(twin.names) if names is None or name in map(str, names)]
 
 

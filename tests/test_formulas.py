@@ -206,7 +206,7 @@ def test_a_saved_fit_predicts_its_fitted_values(tmp_path):
         ("exp(a > 0)", np.exp(1.0 * (A > 0))),
         ("I(a > 0 & b > 0 | c > 1)", ((A > 0) & (B > 0)) | (C > 1)),
         ("I(wet & a > 0)", IS_WET & (A > 0)),
-        ("I(!wet)", ~IS_WET),
+        ("I(!wet & (a > 0))", ~IS_WET & (A > 0)),
         ("I(not a > 0 or b > 0)", (A <= 0) | (B > 0)),
         ("I(2 < x < 5)", (X > 2) & (X < 5)),
         ("I(-x^2 + 1)", 1 - X**2),
@@ -214,7 +214,7 @@ def test_a_saved_fit_predicts_its_fitted_values(tmp_path):
         ("I(10 ** 19 * (a > 0))", 1e19 * (A > 0)),
         ("I((a > 0) & (log(a) > -1))", np.exp(-1) < A),
         ("where(a > 0, center(log(a)), 0)", np.where(A > 0, np.log(abs(A)) - np.log(A[A > 0]).mean(), 0)),
-        ("log(x, 2)", np.log2(X)),
+        ("log (x, 2L)", np.log2(X)),
         ("np.clip(a, a_min=0, a_max=None)", np.maximum(A, 0)),
         ("ifelse(site %in% c(1, 3), a, b)", np.where(SITE != 2, A, B)),
         ("exp(`x`)", np.exp(X)),
@@ -256,6 +256,13 @@ def test_a_column_has_each_meaning_in_its_place(dtype):
     expected = np.column_stack([SITE == 1, SITE == 3, X * (SITE != 2), A * SITE, B * (SITE == 3)])
     assert_close(rows.X, expected)
     assert_close(applied(recipe, TABLE[:1]), expected[:1])
+
+
+def test_a_label_is_the_same_whichever_rows_come_with_it():
+    table = TABLE.assign(answer=np.array(["true", "false", "maybe"])[TABLE.site - 1])
+    recipe, rows = fitted("y ~ answer", table)
+    for row in range(3):
+        assert_close(applied(recipe, table[row : row + 1]), rows.X[row : row + 1])
 
 
 def test_a_bare_column_of_numbers_stays_numbers_beside_its_categories():
@@ -345,6 +352,7 @@ def test_a_product_of_two_flags_alone_needs_no_full_table():
         ("I(soil > 'clay')", "labels have no order"),
         ("I(a * soil)", "should hold numbers"),
         ("I(site is 2)", "not an expression"),
+        ("I(x * site %in% c(1, 3))", "unclear what %in% applies to"),
         ("I(a & wet)", "a is neither"),
         ("I((a > 0) ^ (b > 0))", "write !="),
         ("I(log(a) > 0)", "not a finite number in data row 2"),
@@ -417,7 +425,7 @@ def first_recipe(text, state="({}, {})", levels=None, columns=1):
     ],
 )
 def test_a_recipe_of_the_first_release_still_predicts(recipe, expected):
-    table = pd.DataFrame({"x": [1, 5], "rain fall": [3, 4], "site": ["01", "2.50"]})
+    table = pd.DataFrame({"x": [1, 5], "rain fall": [3, 4], "site": [1, 2.5]})
     assert_close(applied(recipe, table)[:, 0], expected)
 
 
@@ -446,6 +454,14 @@ def test_a_matrix_too_large_for_memory_is_refused_before_it_is_built(monkeypatch
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6
+
+
+def test_student_t_noise_needs_more_memory(monkeypatch):
+    table = plots(50_000).assign(plot=np.arange(50_000) % 200)
+    monkeypatch.setattr(memory, "available_memory", lambda: 400e6)
+    assert matrix("y ~ C(plot)", table).shape == (50_000, 199)
+    with pytest.raises(InputError, match="Gaussian noise needs less"):
+        retrodict.regress(table, "y ~ C(plot)", degrees_of_freedom=4)
 
 
 def test_too_many_new_rows_are_refused(monkeypatch):

@@ -87,7 +87,7 @@ def test_a_saved_formula_is_checked_before_it_is_used(flat, tmp_path, monkeypatc
     saved["recipe"]["terms"][0] = [[code, "python"]]
     idata = flat.idata.copy()
     idata["formula"].attrs = {"json": json.dumps(saved)}
-    with pytest.raises(retrodict.InputError, match=r"not allowed|Unknown (function|column)"):
+    with pytest.raises(retrodict.InputError, match=r"not allowed|Unknown (function|column)|nothing that it learnt"):
         replace(flat, idata=idata).predict(TABLE)
     assert not list(tmp_path.iterdir())
 

@@ -16,6 +16,7 @@ from retrodict.models.problem import Problem
 from retrodict.models.regression import handover
 from retrodict.models.regression.design import Design, read_design
 from retrodict.models.regression.exact import exact_posterior
+from retrodict.models.regression.footprint import require_memory_to_fit
 from retrodict.models.regression.panels import comparison_table
 from retrodict.models.regression.prior import Prior, PriorChoice, read_prior
 from retrodict.models.regression.reduced import reduction
@@ -69,6 +70,7 @@ def linear_regression(
     The posterior variables are "intercept", "beta" and "sigma", those that apply.
     """
     design = read_design(X, y, names, intercept, noise_sd)
+    require_memory_to_fit(len(design.y), len(design.names), is_gaussian=degrees_of_freedom is None, is_built=True)
     explicit = (prior_mean, prior_sd, prior_covariance, noise_prior)
     if prior_from is None:
         belief = read_prior(design, prior, *explicit)
@@ -177,9 +179,10 @@ def _describe(design: Design, prior: Prior, tails: float | None) -> str:
     else:
         noise = "its size is fixed at the value given for each row"
     family = "Gaussian" if tails is None else f"Student-t with {tails:g} degrees of freedom"
-    sampled = f" The predictive checks use {PREDICTIVE_ROWS:,} of the rows." * (len(design.y) > PREDICTIVE_ROWS)
+    sampled = f" The predictive checks use {PREDICTIVE_ROWS:,} of the rows." if len(design.y) > PREDICTIVE_ROWS else ""
+    predictors = f"{len(design.names)} predictors" if len(design.names) > 1 else "1 predictor"
     return (
-        f"The model has {len(design.y):,} rows and {len(design.names)} predictor{'s' * (len(design.names) > 1)}, "
+        f"The model has {len(design.y):,} rows and {predictors}, "
         f"{'with' if design.intercept else 'without'} an intercept. The coefficients have {prior.description}. "
         f"The noise is {family}; {noise}.{sampled}"
     )

@@ -35,7 +35,7 @@ class Design:
 
     @property
     def coefficient_names(self) -> list[str]:
-        return ["intercept"] * self.intercept + self.names
+        return ["intercept", *self.names] if self.intercept else list(self.names)
 
     @property
     def size(self) -> int:

@@ -1,7 +1,8 @@
 """Categories: their levels, how labels are matched to them, and their contrasts."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from unicodedata import normalize
@@ -14,13 +15,14 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts, Treatment
 from retrodict.models.inputs import Array
 
 _MOST_LISTED = 20
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
 class Categories:
     """`labels` has one for each row. Its own categories are the levels, unless `C` was given others."""
 
-    labels: pd.Categorical
+    labels: "pd.Categorical[Any]"
     contrasts: Contrasts = field(default_factory=TreatmentContrasts)
     spans_intercept: bool = True
     given_levels: list[Any] | None = None
@@ -63,17 +65,11 @@ def labels_from_numbers(values: Array, is_logical: bool) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"))
 
 
-def find_level(label: str | float, levels: list[str], by_value: bool = False) -> str | None:
-    """The level that a label or a number stands for. With `by_value`, the label 1.10 stands for the level 1.1."""
+def find_level(label: str | float, levels: list[str]) -> str | None:
+    """The level that a label or a number stands for."""
     if isinstance(label, str):
-        if label in levels:
-            return label
-        matches = [level for level in levels if _spelling(level) == _spelling(label)]
-        if matches or not by_value:
-            return matches[0] if len(matches) == 1 else None
-    value = _value(label)
-    matches = [level for level in levels if _value(level) == value]
-    return matches[0] if len(matches) == 1 else None
+        return label if label in levels else _by_key(_spelling, levels).get(_spelling(label))
+    return _by_key(_value, levels).get(_value(label))
 
 
 def level_named(label: str | float, levels: list[str]) -> str:
@@ -82,16 +78,16 @@ def level_named(label: str | float, levels: list[str]) -> str:
     return level
 
 
-def with_levels(labels: pd.Categorical, levels: list[str], by_value: bool) -> pd.Categorical:
+def with_levels(labels: pd.Categorical, levels: list[str]) -> pd.Categorical:
     """The same labels, as codes of `levels`. One that is not among them comes out as missing."""
-    position = {level: index for index, level in enumerate(levels)}
-    codes = np.full(len(labels.categories) + 1, -1, dtype=np.int32)
-    for index in np.unique(labels.codes[labels.codes >= 0]):
-        label = labels.categories[index]
-        level = label if label in position else find_level(label, levels, by_value)
-        if level is not None:
-            codes[index] = position[level]
-    return pd.Categorical.from_codes(codes[labels.codes], pd.Index(levels, dtype="str"))
+    position: dict[str | None, int] = {level: index for index, level in enumerate(levels)}
+    spellings = _by_key(_spelling, levels)
+    codes = []
+    for label in labels.categories.tolist():
+        level = label if label in position else spellings.get(_spelling(label))
+        codes.append(position.get(level, -1))
+    # The code of a missing label is -1, which takes the entry added last.
+    return pd.Categorical.from_codes(np.array([*codes, -1])[labels.codes], pd.Index(levels, dtype="str"))
 
 
 def listed(levels: list[str]) -> str:
@@ -103,13 +99,21 @@ def _label(value: float) -> str:
     return str(int(value)) if value.is_integer() else str(value)
 
 
+def _by_key[Key](key: Callable[[str], Key], levels: list[str]) -> dict[Key, str]:
+    """The levels that `key` tells apart from all the others."""
+    keys = list(map(key, levels))
+    counts = Counter(keys)
+    return {own: level for own, level in zip(keys, levels, strict=True) if counts[own] == 1}
+
+
 def _spelling(label: str) -> str:
-    """2 and 2.0 are one label, and so are the two ways to encode an accent."""
+    """2 and 2.0 are one label, and so are true and 1, and the two ways to encode an accent."""
+    label = _TRUTHS.get(label.lower(), label)
     return re.sub(r"^(-?[0-9]+)\.0+$", r"\1", normalize("NFC", label))
 
 
-def _value(label: str | float) -> float:
+def _value(label: str | float) -> float | str:
     try:
-        return float({"True": 1, "False": 0}.get(str(label), label))
+        return float(_spelling(str(label)))
     except ValueError:
-        return np.nan
+        return str(label)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic.transforms.contrasts import Contrasts
 
 from retrodict.analysis import categories
 from retrodict.analysis.categories import Categories
@@ -182,7 +183,7 @@ class _Evaluator:
         chosen = np.where(test, *(np.asarray(option, dtype=object) for option in options))
         chosen[np.isnan(test)] = None
         levels = categories.sorted_levels(list(pd.Series(chosen).dropna().unique()))
-        return Categories(pd.Categorical(chosen, levels))
+        return Categories(pd.Categorical(chosen, pd.Index(levels)))
 
     def mark_categories(
         self, data: ast.expr, contrasts: Any = None, levels: Any = None, spans_intercept: bool = True
@@ -198,7 +199,7 @@ class _Evaluator:
             raise ValueError("levels must be a list of labels")
         if contrasts is None:
             contrasts = categories.contrasts_from("contr.treatment", {})
-        elif not isinstance(contrasts, categories.Contrasts):
+        elif not isinstance(contrasts, Contrasts):
             contrasts = categories.contrasts_from_rows(contrasts)
         return Categories(labels, contrasts, bool(spans_intercept), levels)
 

@@ -18,9 +18,9 @@ CONSTANTS = {"np.pi": math.pi, "np.e": math.e, "np.inf": math.inf}
 QUOTED = r"""`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _NUMBER = r"(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"(?:[\w.]|[^\x00-\x7f\s])+"
-_TOKEN = re.compile(rf"{QUOTED}|{_NUMBER}|(?P<name>{_NAME})|%in%|%%|%/%|!(?!=)|[&|^]")
+_TOKEN = re.compile(rf"{QUOTED}|(?P<r_integer>[0-9]+)L\b|{_NUMBER}|(?P<name>{_NAME})|%in%|!(?!=)|[&|^]")
 _KEYWORDS = ("and", "or", "not", "in", "True", "False", "None")
-_FROM_R = {"^": "**", "!": "not", "%in%": "in", "%%": "%", "%/%": "//", "TRUE": "True", "FALSE": "False"}
+_FROM_R = {"^": "**", "!": "not", "%in%": "in", "TRUE": "True", "FALSE": "False"}
 _LOOSE_LOGIC = {"&": "and", "|": "or"}
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.BitAnd, ast.BitOr)
 _EQUALITIES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
@@ -53,12 +53,14 @@ def column_expression(name: str) -> Expression:
 
 def read_expression(text: str) -> Expression:
     """Every expression is checked here, whether it was typed or came from a saved fit."""
-    tree = _parse(text, _FROM_R)
-    if _has_logic_inside_comparison(tree):
-        # Python reads a > 0 & b > 0 as a > (0 & b) > 0, which no one means.
+    tree, tokens = _parse(text, _FROM_R), {match[0] for match in _TOKEN.finditer(text)}
+    if "!" in tokens or _has_logic_inside_comparison(tree):
+        # Python would read a > 0 & b > 0 as a > (0 & b) > 0, and !a & b as !(a & b). R's order is meant.
         tree = _parse(text, _FROM_R | _LOOSE_LOGIC)
     if _has_logic_inside_comparison(tree):
         raise InputError(f"In {text!r}, join comparisons with & and |, as in (a > 0) & (b > 0).")
+    if "%in%" in tokens and any(map(_is_arithmetic_in_list, ast.walk(tree))):
+        raise InputError(f"In {text!r}, it is unclear what %in% applies to. Add brackets, as in x * (a in [1, 2]).")
     expression = Expression(tree)
     _check(tree, None, expression)
     return expression
@@ -82,6 +84,11 @@ def _is_and_or(node: ast.AST) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
+def _is_arithmetic_in_list(node: ast.AST) -> bool:
+    """R's %in% binds more tightly than arithmetic, and Python's `in` less."""
+    return isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In) and isinstance(node.left, ast.BinOp)
+
+
 def _has_logic_inside_comparison(tree: ast.expr) -> bool:
     for node in ast.walk(tree):
         if isinstance(node, ast.Compare):
@@ -97,7 +104,7 @@ def _parse(text: str, replacements: dict[str, str]) -> ast.expr:
     spellings: list[str] = []
 
     def hide(match: re.Match[str]) -> str:
-        token = match[0]
+        token = match["r_integer"] or match[0]
         if token in replacements:
             return f" {replacements[token]} "
         if token.startswith("`") or (match["name"] and token not in _KEYWORDS):

@@ -2,50 +2,27 @@
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from retrodict.analysis import categories, legacy, matrix
+from retrodict.analysis import categories, matrix
 from retrodict.analysis.categories import Categories
 from retrodict.analysis.evaluation import Column, Scope, evaluate
-from retrodict.analysis.expressions import Expression, Reading, column_expression, read_expression
-from retrodict.analysis.functions import TRANSFORMS, function_of
-from retrodict.analysis.matrix import FactorKey, Factors, Values
+from retrodict.analysis.expressions import Expression, Reading
+from retrodict.analysis.matrix import FactorKey, Values
+from retrodict.analysis.recipe import RECIPE_VERSION, Recipe, columns_of, expressions_of, inherit, upgraded
 from retrodict.analysis.transforms import Basis
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
+from retrodict.models.memory import require_memory
 from retrodict.models.regression.design import require_few_predictors
 from retrodict.models.regression.footprint import require_memory_to_fit, require_memory_to_predict
 from retrodict.tabular.table import Table
 
-RECIPE_VERSION = 2
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A formula, with what it learnt from the table. It holds only text and numbers, and is saved as JSON.
-
-    `levels` has each column that is read as labels. Those in `also_numbers` are numbers wherever labels are not asked
-    for. `state` is the text of two dictionaries: what each transform learnt, and the levels of each factor.
-    """
-
-    target: FactorKey
-    terms: list[Factors]
-    intercept: bool
-    noise_column: str | None = None
-    levels: dict[str, list[str]] = field(default_factory=dict)
-    names: list[str] = field(default_factory=list)
-    state: str = "({}, {})"
-    also_numbers: list[str] = field(default_factory=list)
-    version: int = 1
-
-    def __post_init__(self) -> None:
-        # JSON turns tuples into lists, which cannot be keys.
-        object.__setattr__(self, "target", tuple(self.target))
-        object.__setattr__(self, "terms", [[tuple(factor) for factor in term] for term in self.terms])
+__all__ = ["Recipe", "Rows", "apply", "learn"]
 
 
 @dataclass(frozen=True)
@@ -59,13 +36,16 @@ class Rows:
     gaps: dict[str, int]
 
 
-def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe, Rows]:
-    """An earlier study's categories, centres and knots are kept, so that each coefficient keeps its meaning."""
+def learn(recipe: Recipe, table: Table, earlier: Recipe | None, is_gaussian: bool = True) -> tuple[Recipe, Rows]:
+    """An earlier study's categories, centres and knots are kept, so that each coefficient keeps its meaning.
+
+    A fit that would not have the memory, with Gaussian noise or other, is refused before the matrix is built.
+    """
     if not recipe.terms:
         raise InputError("The model has no predictors.")
-    recipe = _inherit(recipe, earlier) if earlier else replace(recipe, version=RECIPE_VERSION)
+    recipe = inherit(recipe, earlier) if earlier else replace(recipe, version=RECIPE_VERSION)
     known = columns_of([[earlier.target], *earlier.terms]) if earlier else []
-    expressions = _expressions([[recipe.target], *recipe.terms])
+    expressions = expressions_of([[recipe.target], *recipe.terms])
     cells, kept, gaps = _complete_rows(recipe, table, expressions.values(), recipe.noise_column, known)
     recipe = _with_levels(recipe, cells)
     noise = cells[recipe.noise_column, False].to_numpy(copy=True) if recipe.noise_column else None
@@ -75,7 +55,7 @@ def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe,
     predictors = matrix.plan(recipe.terms, recipe.intercept, values)
     if not earlier:
         matrix.refuse_empty_cells(recipe.terms, recipe.intercept, values)
-    require_memory_to_fit(len(y), len(predictors))
+    require_memory_to_fit(len(y), len(predictors), is_gaussian)
     X = matrix.fill(predictors, values, row_numbers)
     names = [predictor.name for predictor in predictors]
     return replace(recipe, names=names, state=state), Rows(X, y, noise, kept, gaps)
@@ -83,11 +63,11 @@ def learn(recipe: Recipe, table: Table, earlier: Recipe | None) -> tuple[Recipe,
 
 def apply(recipe: Recipe, table: Table) -> Rows:
     """New rows need no target, and need the noise column only for predictive intervals."""
-    recipe = _upgraded(recipe)
+    recipe = upgraded(recipe)
     require_memory_to_predict(table.rows, len(recipe.names))
     has_noise = recipe.noise_column and recipe.noise_column.casefold() in map(str.casefold, table.names)
     noise_column = recipe.noise_column if has_noise else None
-    expressions = _expressions(recipe.terms)
+    expressions = expressions_of(recipe.terms)
     cells, kept, gaps = _complete_rows(recipe, table, expressions.values(), noise_column, columns_of(recipe.terms))
     noise = cells[noise_column, False].to_numpy() if noise_column else None
     row_numbers = np.flatnonzero(kept) + 1
@@ -97,61 +77,6 @@ def apply(recipe: Recipe, table: Table) -> Rows:
         names = [predictor.name for predictor in predictors]
         raise InputError(f"The new rows give the terms {names}, but the fit has {recipe.names}.")
     return Rows(matrix.fill(predictors, values, row_numbers), None, noise, kept, gaps)
-
-
-def columns_of(terms: Iterable[Factors]) -> list[str]:
-    """Each column used. Every expression is checked on the way."""
-    return list(dict.fromkeys(name for expression in _expressions(terms).values() for name in expression.columns))
-
-
-def _expressions(terms: Iterable[Factors]) -> dict[FactorKey, Expression]:
-    factors = dict.fromkeys(factor for term in terms for factor in term)
-    return {
-        (text, method): column_expression(text) if method == "lookup" else read_expression(text)
-        for text, method in factors
-        if method != "literal"
-    }
-
-
-def _upgraded(recipe: Recipe) -> Recipe:
-    if recipe.version == RECIPE_VERSION:
-        return recipe
-    if recipe.version > RECIPE_VERSION:
-        raise InputError("This fit's formula was saved by a later retrodict. Upgrade to use it.")
-    saved, levels = ast.literal_eval(recipe.state)
-    learnt = {}
-    for expression in _expressions([[recipe.target], *recipe.terms]).values():
-        legacy.refuse_misread(expression, recipe.levels)
-        learnt |= legacy.learnt_by(expression, saved)
-    levels = {text: list(map(str, labels)) for text, labels in levels.items()}
-    for term in recipe.terms:
-        legacy.refuse_scaled_categories(term, levels)
-    return replace(recipe, state=repr((learnt, levels)))
-
-
-def _inherit(recipe: Recipe, earlier: Recipe) -> Recipe:
-    earlier = _upgraded(earlier)
-    learnt, levels = ast.literal_eval(earlier.state)
-    # The two targets may differ in letter case.
-    for ours, theirs in zip(_transform_calls(recipe.target), _transform_calls(earlier.target), strict=False):
-        if ours.casefold() == theirs.casefold():
-            learnt.setdefault(ours, learnt[theirs])
-    # a:b and b:a are one term, but name their coefficients differently.
-    spellings = {frozenset(term): term for term in earlier.terms}
-    terms = [spellings.get(frozenset(term), term) for term in recipe.terms]
-    return replace(
-        earlier,
-        target=recipe.target,
-        terms=terms,
-        intercept=recipe.intercept,
-        noise_column=recipe.noise_column,
-        state=repr((learnt, levels)),
-    )
-
-
-def _transform_calls(factor: FactorKey) -> list[str]:
-    tree = _expressions([[factor]])[factor].tree
-    return [ast.unparse(node) for node in ast.walk(tree) if function_of(node) in TRANSFORMS]
 
 
 def _complete_rows(
@@ -192,7 +117,10 @@ def _numbers_or_labels(table: Table, name: str) -> pd.Series:
     try:
         return table.column(name, None)
     except InputError:
-        return table.column(name, True)
+        labels = table.column(name, True)
+        if pd.to_numeric(labels.dropna(), errors="coerce").notna().all():
+            raise
+        return labels
 
 
 def _is_numbers(column: pd.Series) -> bool:
@@ -223,6 +151,9 @@ def _factor_values(
     is_learning: bool,
 ) -> tuple[Values, str]:
     """Each factor's values, and the recipe's state after them. `cells` is emptied, to free its memory."""
+    computed = sum(method == "python" for _, method in expressions)
+    work = f"Working out {computed:,} expressions on {len(row_numbers):,} rows"
+    require_memory(8.0 * computed * len(row_numbers), work, "Use fewer rows, or fewer terms.")
     columns: dict[Reading, Column] = {}
     for name, as_labels in list(cells):
         column = cells.pop((name, as_labels))
@@ -230,7 +161,7 @@ def _factor_values(
             columns[name, as_labels] = column.to_numpy()
         else:
             labels = pd.Categorical(column)
-            columns[name, as_labels] = _known(f"Column {name!r}", labels, recipe.levels[name], recipe, row_numbers)
+            columns[name, as_labels] = _known(f"Column {name!r}", labels, recipe.levels[name], row_numbers)
     learnt, levels = ast.literal_eval(recipe.state)
     scope = Scope(columns, learnt, is_learning)
     values: Values = {}
@@ -240,7 +171,7 @@ def _factor_values(
             matrix.require_finite(text, ~value.labels.isna(), row_numbers)
             if text not in levels:
                 levels[text] = _factor_levels(text, value)
-            value = replace(value, labels=_known(text, value.labels, levels[text], recipe, row_numbers))
+            value = replace(value, labels=_known(text, value.labels, levels[text], row_numbers))
         elif not isinstance(value, Basis) and not np.ndim(value):
             raise InputError(f"{text} is not allowed as a term, since it uses no column.")
         elif np.ndim(value) == 2:
@@ -263,11 +194,8 @@ def _factor_levels(text: str, value: Categories) -> list[str]:
     return levels
 
 
-def _known(
-    name: str, labels: pd.Categorical, levels: list[str], recipe: Recipe, row_numbers: np.ndarray
-) -> pd.Categorical:
-    # The first recipes kept a label that looks like a number by its value, so that 01 became 1.
-    coded = categories.with_levels(labels, levels, by_value=recipe.version == 1)
+def _known(name: str, labels: pd.Categorical, levels: list[str], row_numbers: np.ndarray) -> pd.Categorical:
+    coded = categories.with_levels(labels, levels)
     if coded.isna().any():
         row = coded.isna().argmax()
         raise InputError(

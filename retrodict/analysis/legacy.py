@@ -11,7 +11,8 @@ from retrodict.analysis.functions import TRANSFORMS, function_of
 from retrodict.models.errors import InputError
 
 _KEEP_BOOLEANS = ("abs", "minimum", "maximum", "clip", "I", "where")
-_HALF_PRECISION = ("exp", "expm1", "log1p", "sin", "cos", "tan", "tanh")
+# NumPy gives these in half precision for booleans, or as 8-bit integers, whose functions are in half precision.
+_HALF_PRECISION = ("square", "exp", "expm1", "log1p", "sin", "cos", "tan", "tanh")
 
 
 def refuse_misread(expression: Expression, label_columns: Collection[str]) -> None:
@@ -67,7 +68,7 @@ def _joined(state: dict[Any, Any]) -> dict[Any, Any]:
 
 def _was_misread(node: ast.AST, labels: set[ast.Name]) -> bool:
     match node:
-        case ast.UnaryOp(ast.USub(), operand):
+        case ast.UnaryOp(ast.USub(), operand) | ast.BinOp(operand, ast.Pow(), _):
             return _was_boolean(operand)
         case ast.UnaryOp(ast.Invert(), operand):
             return not _was_boolean(operand)

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from formulaic import ModelSpec, SimpleFormula
 from formulaic.parser.types import Factor, Term
+from formulaic.transforms.contrasts import CustomContrasts
 
-from retrodict.analysis.categories import Categories, CustomContrasts
+from retrodict.analysis.categories import Categories
 from retrodict.analysis.transforms import Basis
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
@@ -107,7 +109,8 @@ def refuse_empty_cells(terms: list[Factors], intercept: bool, values: Values) ->
 
 def _groups(term: Factors, model: set[frozenset[FactorKey]], values: Values) -> dict[str, pd.Categorical]:
     """The factors that divide a term's rows into cells."""
-    groups, flags = {}, {}
+    groups: dict[FactorKey, Any] = {}
+    flags = {}
     for factor in term:
         value = values.get(factor)
         if isinstance(value, Categories) and not isinstance(value.contrasts, CustomContrasts):
@@ -166,4 +169,4 @@ def _columns(factor: FactorKey, value: Array | Basis | Categories, is_reduced: b
 def _column_values(value: Array | Basis | Categories, part: int | Array) -> Array:
     if isinstance(value, Categories):
         return np.take(part, value.labels.codes)
-    return value.values[part] if isinstance(value, Basis) else value
+    return value.values[int(part)] if isinstance(value, Basis) else value

@@ -16,8 +16,8 @@ from formulaic.parser.algos import tokenize
 from formulaic.parser.types import ASTNode, Token
 
 from retrodict.analysis.expressions import QUOTED, read_expression
-from retrodict.analysis.formula import Recipe, columns_of
 from retrodict.analysis.matrix import FactorKey, Factors
+from retrodict.analysis.recipe import Recipe, columns_of
 from retrodict.models.errors import InputError
 from retrodict.models.regression.design import MAX_PREDICTORS
 from retrodict.tabular.table import Table
@@ -65,7 +65,8 @@ def _masked(text: str) -> str:
 
 def _tokens(formula: str, side: str) -> list[FactorKey]:
     """Names and expressions as factors, and anything else as (text, "syntax")."""
-    masked = _masked(side)
+    # R allows a space before a function's bracket. Moving it inside keeps the length.
+    masked = re.sub(r"(?<=\w)(\s+)\(", r"(\1", _masked(side))
     with _reading(formula):
         tokens = list(tokenize(masked))
     found, position = [], 0
@@ -186,8 +187,9 @@ def _reading(formula: str, stand_ins: dict[str, FactorKey] | None = None) -> Ite
         raise
     # formulaic lets the last three out on some misplaced operators and brackets.
     except (FormulaicError, RecursionError, TypeError, ValueError, AttributeError) as error:
+        texts = {name: text for name, (text, _) in (stand_ins or {}).items()}
         reason = str(error).partition("\n")[0]
-        reason = re.sub(r"factor_\d+", lambda match: (stand_ins or {}).get(match[0], match.group(0, 0))[0], reason)
+        reason = re.sub(r"factor_\d+", lambda match: texts.get(match[0], match[0]), reason)
         raise InputError(
             f"The formula {formula!r} cannot be read: {reason.rstrip('.')}. "
             "Put names with spaces or signs in backticks."

@@ -39,7 +39,7 @@ def transform(function: str, x: Array, settings: dict[str, Any], state: dict[Any
         return _with_gaps(_call(function, usable.T, settings, state).T, is_finite)
     if x.ndim > 1:
         raise ValueError("it takes one column, not several")
-    width = max(settings.get("df") or 0, np.size(settings.get("knots")) + settings.get("degree", 3))
+    width = max(settings.get("df") or 0, np.size(settings.get("knots", [])) + settings.get("degree", 3))
     require_memory(
         8.0 * _BASIS_COPIES * width * len(x),
         f"{function}() of about {width:,} columns on {len(x):,} rows",

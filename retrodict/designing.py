@@ -91,7 +91,7 @@ def design(
     )
     chosen = design_network(Network(frame, present, offered, likely, model), add)
     notes = [note for table in tables.values() for note in table.notes]
-    return Design(**vars(chosen) | {"description": " ".join([chosen.description, *notes])})
+    return Design(**vars(replace(chosen, description=" ".join([chosen.description, *notes]))))
 
 
 def _read_sources(table: Table, roles: Roles, coordinates: list[str]) -> Array:

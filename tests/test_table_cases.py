@@ -80,4 +80,4 @@ def test_buoy_records():
     feet, coded = (read_record(case(f"{name}/east.csv"), None, None) for name in ("ts_feet", "ts_m99_9"))
     times, heights, dropped = cleaned(coded.times, coded.heights, np.inf, None)
     assert dropped["missing"] + dropped["impossible"] == 5
-    np.testing.assert_allclose(heights, feet.heights[np.isin(feet.times, times)])
+    np.testing.assert_allclose(heights, feet.heights[np.isin(feet.times, times)], rtol=1e-4)

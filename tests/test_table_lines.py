@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from retrodict import FileFormat, InputError
@@ -133,6 +133,7 @@ def test_what_numpy_saves(tmp_path, delimiter, header):
         "Time (s)  x  y\n----  ---  ---\n1 1.5 2\n2 -3.25 10 # noisy\n3 4 7\n",
         "x\ty\n1\t1.5\t2\n2\t-3.25\t10\n3\t4\t7\n",
         "x\ty\nMazda\t1.5\t2\nFiat\t-3.25\t10\nVolvo\t4\t7\n",
+        "x y\n1.5 2\n-3.25 10\n4 7\nEnd data\nMeasured on 3 May 2024\n",
         "x,y,\n1.5,2,ok\n-3.25,10,ok\n4,7,fine\n",
         "x,y,note\n1.5,2,ok\n-3.25,10\n4,7\n",
         "Operator,Ann\nSamples,3\n\nx,y\n1.5,2\n-3.25,10\n4,7\n",
@@ -164,6 +165,16 @@ def test_cells_that_cannot_be_matched_to_names_are_refused(tmp_path, text):
 def test_a_row_of_na_is_a_row(tmp_path, count):
     table = read(tmp_path, "x,y\n" + "1.5,2.5\n" * count + "NA,NA\n,\n\n3.5,1\n")
     assert (table.rows, table.column("x").count()) == (count + 2, count + 1)
+
+
+def test_a_word_in_the_first_row_makes_no_header(tmp_path):
+    table = read(tmp_path, "name,y\nA,pending\nB,2\nC,3\nD,7\n", missing="pending")
+    np.testing.assert_array_equal(table.column("y"), [np.nan, 2, 3, 7])
+
+
+@pytest.mark.parametrize("cells", [["New York", "Los Angeles", "Boston"], ["Site 1", "Site 2"]])
+def test_one_column_may_have_spaces(tmp_path, cells):
+    assert read(tmp_path, "\n".join(["site", *cells])).column("site").tolist() == cells
 
 
 def packed(folder, suffix, content):
@@ -200,6 +211,7 @@ NOTES = ['"', '"open', 'shut"', '5" nail', '"a, b"', '"two\nlines"', '""', "", "
     st.lists(st.tuples(st.integers(0, 13), st.sampled_from([*ASIDES, ""])), max_size=4),
     st.sampled_from(["\n", "\r\n", "\r"]),
 )
+@example(12, ",", {}, [(0, "% a, b, c, d"), (0, "#P1,2,3,4,5")], "\n")
 def test_no_line_is_lost(tmp_path_factory, count, delimiter, notes, asides, ending):
     text = lines(count, delimiter)
     for row, note in notes.items():

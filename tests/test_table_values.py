@@ -134,6 +134,7 @@ def test_a_column_in_use_settles_the_decimal_mark(tmp_path):
         (["5%", "12.5 %", "0"], [5, 12.5, 0]),
         (["(1,200.50)", "30"], [-1200.5, 30]),
         (["5 mg", "10mg", "NA"], [5, 10, np.nan]),
+        (["12.5-", "3"], [-12.5, 3]),
         (["1 day", "3 days"], [1, 3]),
     ],
 )
@@ -149,7 +150,15 @@ def test_mixed_amounts_are_refused(tmp_path, cells):
         one_column(tmp_path, cells * 9).column("a")
 
 
-@pytest.mark.parametrize("cells", [["1st", "2nd"], ["1B", "2B"], ["1 Low", "2 High"], ["18-25", "26-40"], ["K", "Na"]])
+@pytest.mark.parametrize("cells", [["$1.2M", "$3M"], ["5 ± 1", "6 ± 1"], ["5V", "12V"], ["5 years old", "6 years old"]])
+def test_other_amounts_are_not_taken_for_categories(tmp_path, cells):
+    with pytest.raises(InputError, match="has amounts such as"):
+        one_column(tmp_path, cells * 9).column("a")
+
+
+@pytest.mark.parametrize(
+    "cells", [["1st", "2nd"], ["1B", "2B"], ["1 Low", "2 High"], ["18-25", "26-40"], ["K", "Na"], ["1980s", "1990s"]]
+)
 def test_labels_with_digits_are_categories(tmp_path, cells):
     assert one_column(tmp_path, cells * 9).column("a").tolist() == cells * 9
 
@@ -225,6 +234,7 @@ SUMMARIES = {
     "subtotals": ([EAST, summary("East Total", "sum", EAST), WEST, summary("West Total", "sum", WEST)], "6 .*, 14 "),
     "bare subtotal": ([EAST, summary(None, "sum", EAST, "East"), WEST], "6"),
     "group mean": ([EAST, summary("Mean", "mean", EAST, "East"), WEST], "6 "),
+    "bare group mean": ([WEST, summary(None, "mean", WEST, "West"), EAST, EAST, EAST], "8"),
     "statistics": ([SALES, summary("Mean", "mean"), summary("SD", "std"), summary("n", "count")], "13 .*14 .*15 "),
     "sd alone": ([SALES, summary("SD", "std")], "13 "),
     "stale": ([SALES[1:], summary("Total", "sum", region="x")], "12 "),
@@ -255,6 +265,7 @@ def test_a_sum_is_found_among_amounts_and_far_down(tmp_path):
         SALES.assign(region=["Partial", "Total knee"] * 6),
         SALES.assign(shop=[*SALES["shop"][:-2], "SD", "Max"]),
         pd.DataFrame({"a": [1, 1, *2 ** np.arange(1, 25)]}),
+        pd.DataFrame({"k": range(9), "y": np.arange(1, 10) / 14}),
         pd.DataFrame({"minutes": [10, 20, 30, 60, 120], "dose": [100, 200, 300, 600, 1200]}),
         pd.DataFrame({"x": [0, 80.5, 0, 80.5, 20, 60.5, 40.25], "y": [0, 0, 60.5, 60.5, 10, 50.5, 30.25]}),
     ],
@@ -281,10 +292,11 @@ def test_the_units_of_picks_are_converted(tmp_path):
     ("text", "message"),
     [
         ("sensor,x,y,time\nA,0 km,1 m,2\nB,5 km,2 m,3\n", "different units"),
+        ("event,sensor,x,time\none,A,0,2\nONE,B,5,3\n", "both event 'one' and event 'ONE'"),
         ("sensor,x,time\nA,0,2 ticks\nB,5,3 ticks\n", "'ticks', which is not a known unit"),
         ("sensor,lon,lat,time\nA,10.5 W,5,2\nB,10.6 W,5,3\n", "should hold numbers"),
     ],
 )
-def test_picks_in_doubtful_units_are_refused(tmp_path, text, message):
+def test_doubtful_picks_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         picks(tmp_path, text)

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from retrodict.analysis import formula, loo, panels
-from retrodict.analysis.expressions import read_expression
+from retrodict.analysis.expressions import Reading, read_expression
 from retrodict.analysis.formula import Recipe, Rows
 from retrodict.analysis.posterior import Posterior
 from retrodict.models.errors import InputError
@@ -32,7 +32,7 @@ def prepare(table: Table, recipe: Recipe, fit: CheckedResult | None) -> list[str
     Returns the columns whose labels are exact.
     """
     factors = [factor for term in [[recipe.target], *recipe.terms] for factor in term]
-    readings = [(text, None) for text, method in factors if method == "lookup"]
+    readings: list[Reading] = [(text, None) for text, method in factors if method == "lookup"]
     readings += [
         each for text, method in factors if method == "python" for each in read_expression(text).readings.values()
     ]

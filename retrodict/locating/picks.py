@@ -12,6 +12,7 @@ from retrodict.locating.places import PLACE_ROLES, Frame, coordinate_roles, leng
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.models.wave.survey import MAX_SENSORS
+from retrodict.tabular.labels import loosely
 from retrodict.tabular.roles import Roles
 from retrodict.tabular.table import Table
 from retrodict.tabular.times import read_time, read_times, seconds_in
@@ -94,6 +95,7 @@ def read_picks(
     keys = pd.DataFrame({"event": events, "sensor": names, "time": times, "amplitude": amplitudes})
     is_kept = is_read & ~keys.duplicated().to_numpy()
     groups = keys.groupby("event", sort=False).indices
+    _refuse_split_events(picks.source, {str(name): set(names[rows]) for name, rows in groups.items()})
     if len(groups) > MAX_EVENTS:
         raise InputError(f"{picks.source} has {len(groups):,} events; the limit is {MAX_EVENTS:,}.")
 
@@ -144,6 +146,15 @@ def _converted(table: Table, roles: Roles, role: str, coordinates: list[str], le
     if factor != 1:
         table.note(f"Column {name!r} was converted from {way}/{time} to {length or way}/s.")
     return values * float(factor)
+
+
+def _refuse_split_events(source: str, sensors: Mapping[str, set[str]]) -> None:
+    """Two events whose names are nearly alike, and that share no sensor, are one with a slip in its name."""
+    spellings: dict[str, str] = {}
+    for name, own in sensors.items():
+        first = spellings.setdefault(loosely(name), name)
+        if first != name and own.isdisjoint(sensors[first]):
+            raise InputError(f"{source} has both event {first!r} and event {name!r}. Spell them alike, or rename one.")
 
 
 def _rows_in(sensors: Table, roles: Roles, names: np.ndarray) -> np.ndarray:

@@ -76,31 +76,45 @@ class Body:
 
     def _is_note(self, row: Row) -> bool:
         layout, filled = self._layout, row.filled
-        facing = [row.cells[column] for column in layout.valued if column < len(row.cells)]
-        has_value, has_word = any(map(is_value, facing)), any(map(is_word, facing))
-        is_whole = len(row.cells) == self.width
         if row.is_marked:
-            if layout.has_marked_labels:
-                return not is_whole
-            # A label such as #12 or #ff0000 is followed by neither a space nor the rest of a number.
-            is_label = 0 not in layout.valued and not re.match(r"[#%]+\s", row.cells[0].lstrip() + " ")
-            if not (is_label and is_whole and not has_word):
-                return True
-            self._marked.append(row.line)
-            return False
+            return self._is_comment(row)
         if all(map(_RULE.fullmatch, filled)) or [column_name(cell) for cell in filled] == [*filter(None, layout.names)]:
+            return True  # a ruled line, or the header again
+        return self.width > 1 and self._is_prose(row)
+
+    def _facing(self, row: Row) -> list[str]:
+        """Its cells in the columns of values."""
+        return [row.cells[column] for column in self._layout.valued if column < len(row.cells)]
+
+    def _is_comment(self, row: Row) -> bool:
+        """Or else a row whose label starts with the mark."""
+        if len(row.cells) != self.width or any(map(is_word, self._facing(row))):
             return True
-        if self.width == 1:
+        if self._layout.has_marked_labels:
             return False
-        if _CAPTION.match(filled[0]) and (_NOTE.match(filled[0]) or (not has_value and len(filled) < self.width)):
+        if not row.has_label or 0 in self._layout.valued:
             return True
-        if has_value or not (any(map(is_word, filled)) or not is_whole):
+        self._marked.append(row.line)
+        return False
+
+    def _is_prose(self, row: Row) -> bool:
+        """Or else a row that is short, or has missing values, or has a slip."""
+        filled, facing, is_whole = row.filled, self._facing(row), len(row.cells) == self.width
+        has_value, has_word = any(map(is_value, facing)), any(map(is_word, facing))
+        is_caption, starts_as_note = bool(_CAPTION.match(filled[0])), bool(_NOTE.match(filled[0]))
+        if is_caption and starts_as_note:
+            return True
+        if self._layout.is_spaced and has_word and not is_whole:
+            return 2 * sum(map(is_word, filled)) > len(filled)
+        if has_value or (is_whole and not (facing and any(map(is_word, filled)))):
             return False
-        if len(filled) == 1:
-            is_prose = bool(_NOTE.match(filled[0])) or (len(filled[0].split()) > 3 and self.width > 2)
-            return has_word or is_prose or (len(row.cells) == 1 and bool(layout.valued))
-        is_prose = bool(_NOTE.match(filled[0])) or len(filled[0].split()) > 3
-        return has_word and (not is_whole or is_prose)
+        if is_caption and len(filled) < self.width:
+            return True
+        is_sentence = starts_as_note or len(filled[0].split()) > 3
+        if len(filled) > 1:
+            return has_word and (is_sentence or not is_whole or self._layout.is_spaced)
+        is_alone = len(row.cells) == 1 and bool(self._layout.valued)
+        return has_word or is_alone or starts_as_note or (is_sentence and self.width > 2)
 
     def _fitted(self, row: Row) -> Row:
         cells, width, is_spaced = row.cells, self.width, self._layout.is_spaced
@@ -112,6 +126,6 @@ class Body:
             if is_spaced:
                 advice = "With spaces between cells, write NA for a blank, and quote a cell or name that has a space."
             raise InputError(f"{self._source}, line {row.line}: Expected {width} columns, got {len(cells)}. {advice}")
-        if is_short:
+        if is_short and any(self._layout.names[len(cells) :]):
             self._short.append(row.line)
         return row._replace(cells=(cells + [""] * width)[:width])

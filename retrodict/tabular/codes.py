@@ -37,9 +37,7 @@ class Declared:
         texts = [code for code in own if code != NO_OTHERS]
         cells = numbers.normalised(pd.Series(texts, dtype="str"))
         values = numbers.parse(cells, ".").fillna(numbers.parse(cells, ",")).dropna().tolist() if texts else []
-        with np.errstate(over="ignore"):
-            singles = [float(np.float32(value)) for value in values if not (value.is_integer() and abs(value) < 1e15)]
-        return cls(texts, values + singles, NO_OTHERS in own)
+        return cls(texts, [*values, *map(_single, values)], NO_OTHERS in own)
 
     def in_text(self, cells: pd.Series) -> pd.Series:
         """-999 is also -999.0."""
@@ -53,8 +51,8 @@ def is_code(value: float) -> bool:
     """Whether it is of the kind that instruments and archives write for "no value"."""
     size = abs(value)
     if size >= _HUGE:
-        short = f"{size:.5e}"
-        is_power = re.match(r"1\.00000e|9\.9+0*e", short) and abs(float(short) / size - 1) < 1e-7
+        short = float(f"{size:.5e}")
+        is_power = re.match(r"1\.00000e|9\.9+0*e", f"{size:.5e}") and size in (short, _single(short))
         if is_power or any(abs(size / fill - 1) < 1e-5 for fill in _FILLS):
             return True
     # Single precision turns -99.9 into -99.90000153.
@@ -76,11 +74,18 @@ def refuse_codes(name: str, values: Array) -> None:
     )
 
 
+def _single(value: float) -> float:
+    """What becomes of it in single precision. Integers of ordinary size are left whole."""
+    if value.is_integer() and abs(value) < 1e15:
+        return value
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
 def _spelling(code: float) -> str:
     """The shortest that matches it."""
-    with np.errstate(over="ignore"):
-        is_single = float(np.float32(code)) == code and not (code.is_integer() and abs(code) < 1e15)
-    return (str(np.float32(code)) if is_single else repr(code)).removesuffix(".0")
+    spellings = (f"{code:.{digits}g}" for digits in range(7, 18))
+    return next(text for text in spellings if code in (float(text), _single(float(text))))
 
 
 def _codes_at_the_ends(values: Array) -> tuple[list[float], Array]:

@@ -15,6 +15,7 @@ from retrodict.tabular import numbers
 _DATE = r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/., ]+[0-9]{2,4}(?:[T ].*)?"
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,30})\.(?:0+|[0-9]+[eE]\+[0-9]{1,2})")
+_AMOUNT = r"[-+(]?(?:[$£€¥] ?[0-9.,]+[^0-9+]*|[0-9.,]+ ?(?:±|\+/-).*|[0-9]+\.[0-9]+[dD][-+][0-9]+)"
 # These mean "missing", but are also names of regions, elements and genotypes.
 _MAY_BE_LABELS = ["NA", "na", "Na", "null", "Null", "Nan", "inf", "Inf", "INF", "Infinity"]
 _DITTOS = ['"', "''", "\N{DITTO MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}", "\N{LEFT DOUBLE QUOTATION MARK}"]
@@ -48,6 +49,11 @@ def label(cell: object) -> str:
     return text
 
 
+def loosely(text: str) -> str:
+    """Labels that are alike in this form are probably one, typed in two ways."""
+    return " ".join(normalize("NFKC", text).casefold().rstrip(".").split())
+
+
 def as_labels(cells: pd.Series) -> pd.Series:
     """NaN stays NaN."""
     if cells.dtype == object:
@@ -78,7 +84,9 @@ def words(name: str, text: pd.Series) -> pd.Series:
     advice = f"To use each as a category all the same, write C({name}) in the formula."
     if levels.str.fullmatch(_DATE).mean() > 0.5:
         raise InputError(f"Column {name!r} holds dates. Turn them into a number, such as days. {advice}")
-    folded = levels.str.normalize("NFKC").str.casefold().str.rstrip(".").str.split().str.join(" ")
+    if _are_amounts(levels):
+        raise InputError(f"Column {name!r} has amounts such as {levels[0]!r}. Write them as plain numbers. {advice}")
+    folded = levels.map(loosely)
     if len(twins := folded[folded.duplicated(keep=False)].sort_values(kind="stable")):
         first, second = levels[twins.index[:2]]
         raise InputError(f"Column {name!r} has both {first!r} and {second!r}. Spell them alike. {advice}")
@@ -93,6 +101,13 @@ def words(name: str, text: pd.Series) -> pd.Series:
             f"If it is missing, say --missing NA. If it is a category, write C({name}) in the formula."
         )
     return text
+
+
+def _are_amounts(levels: pd.Series) -> bool:
+    """Numbers in a form that is not read, such as $1.2M, 5 ± 1 or 12V."""
+    endings = levels.str.extract(r"^[-+]?[0-9.,]+( \D+|[VAWKLMFC])$")[0]
+    has_one_ending = len(levels) > 1 and endings.notna().all() and endings.nunique() == 1
+    return bool(has_one_ending or levels.str.fullmatch(_AMOUNT).mean() > 0.5)
 
 
 def _refuse_dittos(name: str, text: pd.Series) -> None:

@@ -40,6 +40,11 @@ class Row(NamedTuple):
     def is_marked(self) -> bool:
         return bool(self.cells) and is_marked(self.text or self.cells[0])
 
+    @property
+    def has_label(self) -> bool:
+        """Its comment mark is part of a word, as in #12 or #ff0000."""
+        return bool(re.match(r"\s*[#%]+[^\s#%]", self.cells[0]))
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -114,12 +119,11 @@ def _mode(sizes: list[int]) -> int:
 
 
 def _has_marked_labels(rows: list[Row]) -> bool:
-    with_values = [row for row in rows if len(row.cells) > 1 and is_value(row.cells[-1])]
-    # Comments stand above the rows; labels go on to the end.
-    labelled = [row for row in with_values if row.is_marked and len(row.cells) == len(with_values[-1].cells)]
-    return 2 * len(labelled) > len(with_values) and not any(
-        is_number(row.cells[0]) for row in with_values if not row.is_marked
-    )
+    """Most rows start as #12 does, and no other starts with a number."""
+    with_values = [row for row in rows if any(map(is_value, row.cells[1:]))]
+    labelled = [row for row in with_values if row.is_marked and row.has_label]
+    others = [row for row in with_values if not row.is_marked]
+    return 2 * len(labelled) > len(with_values) and not any(is_value(row.cells[0]) for row in others)
 
 
 def _valued_columns(rows: list[Row]) -> list[int]:
@@ -129,7 +133,7 @@ def _valued_columns(rows: list[Row]) -> list[int]:
         for column, cell in enumerate(row.cells):
             values[column] += is_value(cell)
             words[column] += is_word(cell)
-    return sorted(column for column in values if values[column] > words[column])
+    return sorted(column for column in values if values[column] >= max(words[column], 1))
 
 
 def _balance(row: Row, valued: list[int]) -> int:
@@ -159,7 +163,16 @@ def _best_header(above: list[Row], valued: list[int], usual: int, width: int) ->
     naming = [row for row in wide if best < 2 * _balance(row, valued)]
     units = [row for names, row in pairwise(naming) if _is_units(row, names, valued)]
     naming = [row for row in naming if row not in units]
-    return max(naming, key=lambda row: (not row.is_marked, row.line), default=None)
+    last = max(naming, key=lambda row: (not row.is_marked, row.line), default=None)
+    if last and len(valued) < width:
+        # A row such as "Ann, pending" has words in the same places, but full names stand right above it.
+        return next((row for row in naming if row.line == last.line - 1 and _are_full_names(row, width)), last)
+    return last
+
+
+def _are_full_names(row: Row, width: int) -> bool:
+    is_prose = row.is_marked or any(cell.startswith(" ") or cell.endswith(":") for cell in row.cells)
+    return len(set(row.filled)) == len(row.cells) == width and not is_prose
 
 
 def _first_wide(rows: list[Row], valued: list[int], usual: int, source: str) -> Row:
@@ -168,7 +181,7 @@ def _first_wide(rows: list[Row], valued: list[int], usual: int, source: str) -> 
         # Exports often leave their index column unnamed.
         is_indexed = len(row.filled) == usual - 1 and not row.cells[0].strip()
         if len(row.filled) >= usual or is_indexed or (usual == 2 and _balance(row, valued) > 0 and row is rows[0]):
-            if all(map(is_number, row.filled)):
+            if all(is_number(cell) or cell in ("NA", "NaN", "nan") for cell in row.filled):
                 raise InputError(f"{source} has no header: line {row.line} holds numbers. Add a row of column names.")
             named = (other for other in rows[:30] if valued and _balance(other, valued) == len(valued))
             return next((other for other in named if len(other.filled) >= usual), row)
@@ -180,10 +193,12 @@ def _is_units(row: Row, names: Row, valued: list[int]) -> bool:
     if row.line != names.line + 1 or len(row.cells) != len(names.cells) or (names.is_marked and not row.is_marked):
         return False
     cells = {column: cell.strip() for column, cell in enumerate(row.cells) if cell.strip(" -")}
+    if not cells:
+        return len(row.filled) < len(row.cells)  # dashes, for quantities that have no unit
     units = [column for column, cell in cells.items() if is_unit(cell) and cell.lower() not in _NAMES_OF_COUNTS]
     others = [cells[column] for column in cells if column not in units]
     names_labels = any(column not in valued and column not in units for column in cells)
-    return len(units) >= max(len(others), 1) and not names_labels and not any(map(is_number, others))
+    return len(units) >= len(others) and not names_labels and not any(map(is_number, others))
 
 
 def _are_row_names(body: list[Row], header: Row, delimiter: str | None) -> bool:

@@ -21,9 +21,12 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 CURRENCY = r"[A-Z]{0,2}[$¢£¥₠-₿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|Rs\.?|kr\.?|Fr\."
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) *(?P<currency>{CURRENCY})? *(?P<inner>[-+(]?)"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,']| (?=[0-9]{3}))*+(?:[eE][-+]?[0-9]+)?) *(?P<close>\)?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,']| (?=[0-9]{3}))*+(?:[eE][-+]?[0-9]+)?) *(?P<close>[-)]?)"
     rf"(?P<unit>(?:{CURRENCY}| *(?:[%‰°]|[^\W\d_])[\w/^°·.]{{0,11}})?) *(?P<end>\)?)"
 )
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+# A compass point is a sign, and the 1990s are a decade.
+_NO_UNIT = re.compile(r"[0-9° ][NSEWOnew]$|°s$|^[0-9]{1,3}0s$")
 
 
 def marks_that_fit(cell: str) -> set[str]:
@@ -64,17 +67,15 @@ def split_amount(cell: str) -> tuple[str, str]:
     """The number and the unit of "$480", "(1,200)", "5%" or "3 mg". Any other cell comes back whole, with no unit."""
     if not (match := _AMOUNT.fullmatch(cell)):
         return cell, ""
-    signs, unit = match["sign"] + match["inner"], match["unit"].strip()
-    if len(signs) > 1 or signs.count("(") != len(match["close"] + match["end"]) or not is_number(match["digits"]):
+    signs, unit = match["sign"] + match["inner"] + match["close"] + match["end"], match["unit"].strip()
+    if signs not in _SIGNS or not is_number(match["digits"]) or _NO_UNIT.search(cell):
         return cell, ""
-    # Labels such as 2B and 1st have no space, and a compass point is a sign.
+    # Labels such as 2B and 1st have no space.
     is_spaced = cell[: match.end("unit") - len(unit)].endswith(" ")
     is_known = is_currency(unit) or (is_unit(unit) and not re.fullmatch("[A-Z]", unit))
     if unit and not (is_spaced or is_known):
         return cell, ""
-    if re.fullmatch("°?[NSEW]", unit):
-        return cell, ""
-    return signs.replace("(", "-") + match["digits"], " ".join(filter(None, [match["currency"], unit]))
+    return _SIGNS[signs] + match["digits"], " ".join(filter(None, [match["currency"], unit]))
 
 
 def split_amounts(cells: pd.Series) -> tuple[pd.Series, pd.Series]:

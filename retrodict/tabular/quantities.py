@@ -31,6 +31,8 @@ class Quantities(NamedTuple):
 
 def read_quantities(name: str, cells: pd.Series, marks: Marks) -> Quantities:
     """`cells` are normalised."""
+    if not (has_digit := cells.str.contains("[0-9]")).any():
+        return Quantities(pd.Series(np.nan, cells.index), has_digit, "")
     is_bare = _are_numbers(cells)
     if (is_bare | cells.isna()).all():
         return Quantities(_parse(name, cells, marks, ""), is_bare, "")

@@ -7,7 +7,7 @@ import numpy as np
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.tabular.table import Table
-from retrodict.tabular.units import Units, stated_unit
+from retrodict.tabular.units import Units
 
 _OTHER_NAMES = {"lon": ["longitude"], "lat": ["latitude"], "sensor": ["station"], "station": ["sensor"]}
 _LABELS = ("sensor", "station", "site", "event")

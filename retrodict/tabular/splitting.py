@@ -25,7 +25,7 @@ def find_splitter(lines: Sequence[str], source: str) -> "Splitter":
     best = max(found, key=lambda delimiter: found[delimiter][0])
     agreeing, width = found[best]
     spaced, spaced_width = _usual_width([len(re.sub(r"\s+(?=[(\[])", "", line).split()) for line in bare])
-    if spaced > max(agreeing, 1) and _is_spaced(bare, best, spaced, spaced_width):
+    if spaced > max(agreeing, 1) and _is_spaced(bare, best, spaced):
         return Splitter(WHITESPACE, spaced_width, source)
     return Splitter(best, width, source)
 
@@ -36,18 +36,19 @@ def _usual_width(widths: list[int]) -> tuple[int, int]:
     return max(((count, width) for width, count in counts.items()), default=(0, 1))
 
 
-def _is_spaced(lines: list[str], delimiter: str, spaced: int, width: int) -> bool:
+def _is_spaced(lines: list[str], delimiter: str, spaced: int) -> bool:
     """Spaces are common inside cells, so they part cells only where nothing else does."""
     rows = [line.split() for line in lines]
-    if len(rows[0]) == 1 and width == 2 and spaced == len(rows) - 1:
-        return False  # one column, of cells such as "5 mg"
-    parted = [row for row in rows if any(delimiter in cell and not _is_whole_number(cell) for cell in row)]
+    has_values = [any(map(is_value, row)) for row in rows]
+    if 2 * sum(has_values) < spaced - 1 or not any(has_values) or (len(rows[0]) == 1 and has_values[1]):
+        return False  # one column, of cells such as "New York" or "5 mg"
+    parted = [row for row in rows if any(delimiter in cell and not _is_one_number(cell) for cell in row)]
     if delimiter == "\t":
         return spaced == len(rows) or 2 * sum("\t" in line for line in lines) < spaced
     return 2 * len(parted) < spaced and not any(len(row) == 1 for row in parted)
 
 
-def _is_whole_number(cell: str) -> bool:
+def _is_one_number(cell: str) -> bool:
     return is_number(cell) and not cell.endswith(",")
 
 

@@ -5,7 +5,7 @@ chance.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
-from retrodict.tabular import numbers
+from retrodict.tabular import chance, numbers
 from retrodict.tabular.layout import SAMPLE_ROWS, is_value
 from retrodict.tabular.raw import RawColumn
 
@@ -22,30 +22,25 @@ _TOTALS = (
     "zwischensumme|razem|итого|всего|合计|总计|合計|小計"
 )
 _MEANS = "means?|average|avg|overall|all|mittelwert|durchschnitt|moyenne|media|média|promedio|gemiddelde|среднее|平均"
-_OTHERS = r"s\.?d|std|st\.? ?dev|(?:standard|std\.?) (?:deviation|dev|error)|sem?|var(?:iance)?|median|min(?:imum)?|max(?:imum)?|n|count"  # noqa: E501
-_EDGE = r"[\s_:.(),=-]"
-_SUMMARY_WORD = rf"(?:^|{_EDGE})(?:{_TOTALS}|{_MEANS})(?:$|{_EDGE})|^(?:{_OTHERS})[.:]?$"
-_OTHER_STATISTICS: list[Callable[[Array], float]] = [
-    np.median,
-    np.min,
-    np.max,
-    len,
-    np.std,
-    lambda values: np.std(values, ddof=1),
-    lambda values: np.var(values, ddof=1),
-    lambda values: np.std(values, ddof=1) / np.sqrt(len(values)),
-]
+_OTHERS = (
+    r"s\.?d|std|st\.? ?dev|(?:standard|std\.?) (?:deviation|dev|error)|sem?|var(?:iance)?|median|"
+    r"min(?:imum)?|max(?:imum)?|n|count"
+)
+_TOTAL, _MEAN = (rf"(?:^|[\s_:.(),=-])(?:{words})(?:$|[\s_:.(),=-])" for words in (_TOTALS, _MEANS))
+_ANY_WORD = rf"{_TOTAL}|{_MEAN}|^(?:{_OTHERS})[.:]?$"
 # Subtotals show themselves early, so only so many rows are searched for them.
-_SEARCHED_ROWS, _LAST_ROWS, _MOST_NAMED = 10_000, 8, 10
-_MOST_CHANCE = 1e-4
+_SEARCHED_ROWS = 10_000
+_LAST_ROWS, _MOST_NAMED, _MOST_TRIED = 8, 10, 100
+_MOST_CHANCE, _MOST_CHANCE_WITH_A_WORD = 1e-4, 2e-3
 
 
 def refuse_summary_rows(source: str, columns: Sequence[RawColumn]) -> None:
     with np.errstate(all="ignore"):
         sheet = _Sheet(columns)
-        found = sheet.labelled_summaries() | sheet.unlabelled_summaries() if sheet.values else set()
+        found = _by_words(sheet) | _by_arithmetic(sheet) if sheet.values else set()
     if not found:
         return
+    # Rows such as "SD" beside a proven "Mean" need no proof of their own.
     for step in (1, -1):
         for row in sorted(found):
             while (row := row + step) in sheet.labelled and row not in found:
@@ -72,30 +67,32 @@ class _Sheet:
                 self._add_text(cells.astype("str").fillna(""), "." if cells.dtype == object else column.mark)
 
     def _add_text(self, text: pd.Series, mark: str | None) -> None:
-        head = [cell for cell in text.iloc[:SAMPLE_ROWS] if cell]
+        head = [cell for cell in text.iloc[:SAMPLE_ROWS] if cell.lower() not in numbers.MISSING_NUMBER]
         if 2 * sum(numbers.is_number(numbers.split_amount(cell)[0]) for cell in head) > len(head):
             cells = numbers.normalised(text)
             if not all(map(numbers.is_number, head)):
                 cells = numbers.split_amounts(cells)[0]
-            # Sums hold under either reading of 1,250, if small numbers do not stand beside it.
-            readings = [numbers.parse(cells, mark)] if mark else [_as_whole(cells)]
-            self.values += [reading.to_numpy() for reading in readings]
-            if readings[0].count() == cells.count():
+            if not mark:  # sums come out alike whether the mark in 1,250 parts thousands or decimals
+                cells = cells.str.replace("[.,]", "", regex=True)
+            values = numbers.parse(cells, mark or ".")
+            self.values.append(values.to_numpy())
+            if values.count() == cells.count():
                 return
         self.texts.append(text)
 
     @cached_property
     def labelled(self) -> dict[int, tuple[str, int]]:
         """The rows that have a word such as "Total", with that cell and its column."""
-        found = {}
+        found: dict[int, tuple[str, int]] = {}
         for index, text in enumerate(self.texts):
-            cells = text[text.str.lower().str.contains(_SUMMARY_WORD)]
+            distinct = pd.Series(text.unique())
+            cells = text[text.isin(distinct[distinct.str.lower().str.contains(_ANY_WORD)])]
             if len(cells) <= self.rows / 2:
                 found |= {int(row): (cell, index) for row, cell in zip(cells.index, cells, strict=True)}
         return found
 
     @cached_property
-    def _has_number(self) -> np.ndarray:
+    def has_number(self) -> np.ndarray:
         found = np.zeros(self.rows, dtype=bool)
         for values in self.values:
             if not found.all():
@@ -103,180 +100,159 @@ class _Sheet:
         return found
 
     @cached_property
-    def _ordinary(self) -> np.ndarray:
-        is_ordinary = self._has_number.copy()
+    def ordinary(self) -> np.ndarray:
+        """The rows that have a number and no such word."""
+        is_ordinary = self.has_number.copy()
         is_ordinary[list(self.labelled)] = False
         return np.flatnonzero(is_ordinary)
+
+    @cached_property
+    def runs(self) -> np.ndarray:
+        """For each ordinary row, how many labelled rows stand above it."""
+        return np.searchsorted(sorted(self.labelled), self.ordinary)
+
+    def filled(self, row: int) -> list[Array]:
+        return [values for values in self.values if np.isfinite(values[row])]
+
+    def has_gaps(self, row: int) -> bool:
+        """It is blank where no other ordinary row is."""
+        blanks = [(text == "").to_numpy() for text in self.texts if not text[row]]
+        blanks += [np.isnan(values) for values in self.values if np.isnan(values[row])]
+        return any(not blank[self.ordinary[self.ordinary != row]].any() for blank in blanks)
 
     def caption(self, row: int) -> str:
         cells = [self.labelled[row][0]] if row in self.labelled else [text[row] for text in self.texts]
         return next((f" (marked {cell!r})" for cell in cells if cell and not is_value(cell)), "")
 
-    def labelled_summaries(self) -> set[int]:
-        """A label marks summaries if most of its rows prove to be, since a category's rows do so only by chance."""
-        by_label: dict[tuple[str, int], list[int]] = {}
-        for row in sorted(self.labelled):
-            if self._has_number[row] and len(self._ordinary) > 1:
-                by_label.setdefault(self.labelled[row], []).append(row)
-        found: set[int] = set()
-        for (cell, column), rows in list(by_label.items())[-100:]:
-            tried = rows[:_MOST_NAMED]
-            if 2 * sum(self._is_summary(row, cell.lower(), column, len(rows)) for row in tried) > len(tried):
-                found.update(rows)
-        return found
 
-    def _is_summary(self, row: int, word: str, column: int, uses: int) -> bool:
-        is_total, is_mean = (
-            bool(re.search(rf"(?:^|{_EDGE})(?:{kind})(?:$|{_EDGE})", word)) for kind in (_TOTALS, _MEANS)
-        )
-        is_last, has_gaps = row > self._ordinary[-1], self._has_gaps(row)
-        filled = [values for values in self.values if np.isfinite(values[row])]
-        for block in self._blocks(row):
-            pairs = [(values[row], part) for values in filled if len(part := _finite(values[block])) > 1]
-            if (is_total or is_mean) and any(_sum_chance(*pair) < (1 if is_total else 0.01) for pair in pairs):
+def _by_words(sheet: _Sheet) -> set[int]:
+    """A label marks summaries if most of its rows prove to be, since a category's rows do so only by chance."""
+    if len(sheet.ordinary) < 2:
+        return set()
+    by_label: dict[tuple[str, int], list[int]] = {}
+    for row in sorted(sheet.labelled):
+        if sheet.has_number[row]:
+            by_label.setdefault(sheet.labelled[row], []).append(row)
+    found: set[int] = set()
+    for rows in list(by_label.values())[-_MOST_TRIED:]:
+        proofs = [_is_as_labelled(sheet, row) or _is_set_apart(sheet, row, len(rows)) for row in rows[:_MOST_NAMED]]
+        if 2 * sum(proofs) > len(proofs):
+            found.update(rows)
+        if len(found) > _MOST_NAMED:
+            break
+    return found
+
+
+def _is_as_labelled(sheet: _Sheet, row: int) -> bool:
+    """Its figures are what its word says, of the run of rows above it, of the run below it, or of all."""
+    word, ordinary, filled = sheet.labelled[row][0].lower(), sheet.ordinary, sheet.filled(row)
+    is_total, is_mean = bool(re.search(_TOTAL, word)), bool(re.search(_MEAN, word))
+    is_placed = row > ordinary[-1] or sheet.has_gaps(row) or ((is_total or is_mean) and len(filled) > 1)
+    if not (is_placed or is_total or is_mean):
+        return False
+    place = int(np.searchsorted(ordinary, row))
+    sides = [ordinary[sheet.runs == sheet.runs[index]] for index in (place - 1, place) if 0 <= index < len(ordinary)]
+    for block in [*sides, ordinary]:
+        pairs = [(values[row], terms) for values in filled if len(terms := _terms(values, block)) > 1]
+        if not (is_total or is_mean):
+            if sum(_is_other_statistic(*pair) for pair in pairs) == len(filled):
                 return True
-            statistics = [np.mean] if is_total or is_mean else _OTHER_STATISTICS
-            agreeing = sum(any(_rounds_to(f(part), value, part) for f in statistics) for value, part in pairs)
-            is_placed = is_last or has_gaps or ((is_total or is_mean) and len(filled) > 1)
-            if is_placed and agreeing > (len(filled) / 2 if is_total or is_mean else len(filled) - 1):
-                return True
-        # Rows may have been deleted since the figures were worked out.
-        is_bare = bool(re.fullmatch(rf"(?:grand |sub ?)?(?:{_TOTALS}|means?):?", word))
-        if len(self._ordinary) < 3 or not (is_last or is_total):
+            continue
+        sums = np.array([chance.of_sum(figure, terms, 2) for figure, terms in pairs])
+        are_means = np.array([chance.rounds_to(terms.mean(), figure, terms) for figure, terms in pairs], dtype=bool)
+        are_sums = sums < 1
+        if (sums < _MOST_CHANCE_WITH_A_WORD).any():
+            return True
+        if is_total and 2 * are_sums.sum() >= len(filled) and 2 * (are_sums | are_means).sum() > len(filled):
+            return True
+        needed = len(filled) // 2 + 1 if is_mean and len(block) > 3 else len(filled)
+        if is_placed and are_means.sum() >= needed:
+            return True
+    return False
+
+
+def _is_other_statistic(figure: float, terms: Array) -> bool:
+    sd, count = terms.std(ddof=1), len(terms)
+    statistics = (sd, terms.std(), sd**2, sd / np.sqrt(count), np.median(terms), terms.min(), terms.max(), count)
+    return any(chance.rounds_to(statistic, figure, terms) for statistic in statistics)
+
+
+def _is_set_apart(sheet: _Sheet, row: int, uses: int) -> bool:
+    """For figures that no longer add up, as when rows were deleted. `uses` counts the rows that have its label."""
+    cell, column = sheet.labelled[row]
+    word, ordinary = cell.lower(), sheet.ordinary
+    is_total, is_last = bool(re.search(_TOTAL, word)), row > ordinary[-1]
+    if len(ordinary) < 3 or not (is_total or (is_last and re.search(_MEAN, word))):
+        return False
+    if sheet.has_gaps(row):
+        return True
+    if uses > 1 or not is_last:
+        return False
+    if not is_total:
+        return bool(re.fullmatch("means?:?", word))
+    if all(values[row] > 2 * np.fmax.reduce(np.abs(values[ordinary])) for values in sheet.filled(row)):
+        return True
+    # A last "Total" could be one more name, but not in a column of numbers or of a few categories, or above notes.
+    others = sheet.texts[column].iloc[ordinary[:SAMPLE_ROWS]]
+    is_odd = 5 * others.nunique() <= len(others) or all(map(is_value, others)) or not sheet.has_number[-1]
+    return is_odd and bool(re.fullmatch(rf"(?:grand |sub )?(?:{_TOTALS}):?", word))
+
+
+def _by_arithmetic(sheet: _Sheet) -> set[int]:
+    """Sums or means of the rows since the last such row, then of all the others at the end or at the top."""
+    rows, found, start = np.flatnonzero(sheet.has_number), set[int](), 0
+    while len(found) <= _MOST_NAMED and len(run := rows[start:_SEARCHED_ROWS]):
+        proven = (place for place in _near_misses(sheet, run) if _summarises(sheet, run[place], run[:place], len(run)))
+        if (place := next(proven, None)) is None:
+            break
+        found.add(int(run[place]))
+        start += place + 1
+    rest = rows[~np.isin(rows, list(found))] if found else rows
+    for place in range(max(3, len(rest) - _LAST_ROWS), len(rest)):
+        if _summarises(sheet, rest[place], rest[:place], len(rest) - place):
+            return found | {int(rest[place])}
+    if len(rest) > 3 and _summarises(sheet, rest[0], rest[1:], 1):
+        found.add(int(rest[0]))
+    return found
+
+
+def _near_misses(sheet: _Sheet, rows: np.ndarray) -> list[int]:
+    """The places where a figure is about the sum of those above it, or all figures are about their means."""
+    has_sum, has_means = np.zeros(len(rows), dtype=bool), np.ones(len(rows), dtype=bool)
+    for values in sheet.values:
+        is_filled = np.isfinite(values[rows])
+        figures = np.where(is_filled, values[rows], 0)
+        sums, counts = np.cumsum(figures) - figures, np.cumsum(is_filled) - is_filled
+        has_sum |= np.abs(sums - figures) < 2e-3 * np.abs(figures)
+        has_means &= ~is_filled | (np.abs(sums / counts - figures) <= min(0.051, figures.std() / 20))
+    return (np.flatnonzero((has_sum | has_means)[3:])[:30] + 3).tolist()
+
+
+def _summarises(sheet: _Sheet, row: int, block: np.ndarray, tries: int) -> bool:
+    """`tries` is how many places had the same chance to agree by accident."""
+    sums, means, misses = [], [], 0
+    for values in sheet.filled(row):
+        figure, terms = values[row], _terms(values, block)
+        if (likelihood := chance.of_sum(figure, terms, 3)) < 1:
+            # A true sum dwarfs the rest of its column.
+            sums.append(min(1, likelihood * np.count_nonzero(np.abs(values) >= abs(figure) / 2) / (len(terms) + 1)))
+        elif (likelihood := chance.of_mean(figure, terms)) < 1:
+            means.append(likelihood)
+        elif not (terms[:SAMPLE_ROWS] == figure).all():
+            misses += 1
+        if misses > 2 and not sums and len(block) > _SEARCHED_ROWS:
             return False
-        if has_gaps:
-            return is_total or is_mean
-        if uses > 1 or not is_last:
-            return False
-        is_outsized = all(values[row] > 2 * np.fmax.reduce(np.abs(values[self._ordinary])) for values in filled)
-        others = self.texts[column].iloc[self._ordinary[:SAMPLE_ROWS]]
-        is_odd = 2 * others.nunique() <= len(others) or all(map(is_value, others))
-        return (is_total and is_outsized) or (is_bare and (is_odd or not is_total))
-
-    def _blocks(self, row: int) -> list[np.ndarray]:
-        """The rows that it could summarise: the run above it, the run below it, and all."""
-        ordinary, marks = self._ordinary, np.array(sorted(self.labelled))
-        place = int(np.searchsorted(ordinary, row))
-        runs = np.searchsorted(marks, ordinary)
-        sides = [ordinary[runs == runs[index]] for index in (place - 1, place) if 0 <= index < len(ordinary)]
-        return [*sides, ordinary]
-
-    @cached_property
-    def _usually_filled(self) -> list[np.ndarray]:
-        """For each column that hardly ever lacks a cell, where it does."""
-        blanks = [(text.iloc[:] == "").to_numpy() for text in self.texts] + [np.isnan(values) for values in self.values]
-        return [blank for blank in blanks if blank[self._ordinary].sum() <= max(1, len(self._ordinary) / 50)]
-
-    def _has_gaps(self, row: int) -> bool:
-        """It is blank where no ordinary row is."""
-        return any(
-            blank[row] and blank[self._ordinary].sum() == (row not in self.labelled) for blank in self._usually_filled
-        )
-
-    def unlabelled_summaries(self) -> set[int]:
-        """Sums of the rows since the last such sum, sums or means at the end, and sums at the top."""
-        rows, found, start = np.flatnonzero(self._has_number), set[int](), 0
-        while len(found) < _MOST_NAMED:
-            part = rows[start:_SEARCHED_ROWS]
-            places = (place for place in self._near_sums(part) if self._sums_up(part[place], part[:place], len(part)))
-            if (place := next(places, None)) is None:
-                break
-            found.add(int(part[place]))
-            start += place + 1
-        rest = rows[~np.isin(rows, list(found))] if found else rows
-        for place in range(max(3, len(rest) - _LAST_ROWS), len(rest)):
-            if self._sums_up(rest[place], rest[:place], len(rest) - place, is_last=True):
-                return found | {int(rest[place])}
-        if len(rest) > 3 and self._sums_up(rest[0], rest[1:], 1):
-            found.add(int(rest[0]))
-        return found
-
-    def _near_sums(self, rows: np.ndarray) -> list[int]:
-        """The places worth a closer look."""
-        votes = np.zeros(len(rows), dtype=int)
-        for values in self.values:
-            part = np.nan_to_num(values[rows], posinf=0, neginf=0)
-            votes += np.abs(np.cumsum(part) - 2 * part) < 2e-3 * np.abs(part)
-        return (np.flatnonzero(votes[2:])[:30] + 2).tolist()
-
-    def _sums_up(self, row: int, block: np.ndarray, tries: int, is_last: bool = False) -> bool:
-        is_range = block[-1] - block[0] == len(block) - 1
-        chances, means, misses = [], 0, 0
-        for values in self.values:
-            if not np.isfinite(value := values[row]):
-                continue
-            part = _finite(values[block[0] : block[-1] + 1] if is_range else values[block])
-            chance = _sum_chance(value, part)
-            if chance < 1:
-                chance *= (np.count_nonzero(np.abs(values) >= abs(value) / 2)) / (len(part) + 1)
-            elif is_last and (chance := _mean_chance(value, part)) < 1:
-                means += 1
-            chances.append(min(chance, 1))
-            misses += chance >= 1 and not (len(part) and np.ptp(part[:SAMPLE_ROWS]) == 0)
-            if misses > 2 and misses == len(chances) and self.rows > _SEARCHED_ROWS:
-                return False
-        if misses == len(chances):
-            return False
-        has_gaps = self._has_gaps(row)
-        # One figure in the middle of its column could be an observation.
-        if means == len(chances) - misses and (misses or (means < 2 and not has_gaps)):
-            return False
-        return bool(np.prod(chances) * 10.0 ** min(misses, 3) * tries * (0.01 if has_gaps else 1) < _MOST_CHANCE)
+    if not sums and (misses or not means):
+        return False
+    has_gaps = sheet.has_gaps(row)
+    # One figure in the middle of its column could be an observation.
+    if not sums and not has_gaps and sum(likelihood < chance.NO_EVIDENCE for likelihood in means) < 2:
+        return False
+    accident = np.prod([*sums, *means]) * 10.0 ** min(misses, 3) * tries
+    return bool(accident < _MOST_CHANCE * (100 if has_gaps else 1))
 
 
-def _as_whole(cells: pd.Series) -> pd.Series:
-    """Where a mark could part thousands or decimals, sums come out alike if it is dropped."""
-    return numbers.parse(cells.str.replace("[.,]", "", regex=True), ".")
-
-
-def _finite(values: Array) -> Array:
-    return values if np.isfinite(values.sum()) else values[np.isfinite(values)]
-
-
-def _decimals(values: Array) -> int:
-    """How many the numbers were written with, up to 12."""
-    head = values[:SAMPLE_ROWS]
-    return next((count for count in range(12) if np.allclose(head, head.round(count), rtol=1e-13, atol=0)), 12)
-
-
-def _grain(values: Array) -> float:
-    """The largest step that the values are all multiples of. Round numbers agree by chance."""
-    head = values[-SAMPLE_ROWS:]
-    scale = 10.0 ** _decimals(head)
-    if np.abs(head).max() * scale > 1e15:
-        return float(np.abs(head).max() * 1e-15)
-    return float(np.gcd.reduce(np.round(head * scale).astype(np.int64)) / scale)
-
-
-def _rounding(value: float, part: Array) -> float:
-    """Half of the last digit of a figure that was worked out from `part`."""
-    return 0.5001 * 10.0 ** -max(_decimals(np.array([value])), min(_decimals(part), 1)) + 1e-9 * abs(value)
-
-
-def _rounds_to(exact: float, value: float, part: Array) -> bool:
-    return bool(abs(exact - value) <= min(_rounding(value, part), abs(value) / 20 + np.ptp(part) / 100))
-
-
-def _sum_chance(value: float, part: Array) -> float:
-    """Roughly, the chance that a figure comes this close to the sum by accident. It is 1 if it is not the sum."""
-    gap = abs(part.sum() - value)
-    if not gap < abs(value) / 50 or np.count_nonzero(part) < 2 or (len(part) > 2 and value == 2 * part[-1]):
-        return 1.0  # in a series of doublings, each is the sum of those before it
-    # The terms may have been rounded after they were added.
-    decimals = _decimals(part)
-    slack = _rounding(value, part) + (np.sqrt(len(part)) * 10.0**-decimals if decimals else 0)
-    if gap > slack:
-        return 1.0
-    # A figure may be close to the sum only because it is close to the largest term.
-    lead = min(abs(value), abs(value - part[np.abs(part).argmax()]))
-    return float(np.fmin(0.99, max(2 * gap, _grain(np.append(part, value))) / np.float64(lead)))
-
-
-def _mean_chance(value: float, part: Array) -> float:
-    if len(part) < 5 or abs(part.mean() - value) > 0.51 + 1e-9 * abs(value) or not _rounds_to(part.mean(), value, part):
-        return 1.0
-    # The centre point of a design, or of a ring of sensors, is at the mean on purpose.
-    is_round = _decimals(np.array([value])) < min(_decimals(part), 2) - 1 or value == 0
-    if is_round or np.isclose(value, (part.min() + part.max()) / 2, rtol=1e-9, atol=0):
-        return 1.0
-    return float(max(2 * _rounding(value, part), _grain(np.append(part, value))) / (2 * part.std()))
+def _terms(values: Array, rows: np.ndarray) -> Array:
+    is_range = rows[-1] - rows[0] == len(rows) - 1
+    terms = values[rows[0] : rows[-1] + 1] if is_range else values[rows]
+    return terms if np.isfinite(terms.sum()) else terms[np.isfinite(terms)]

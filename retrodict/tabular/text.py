@@ -41,13 +41,13 @@ def read_text(content: Content, source: str, options: FileFormat) -> RawTable:
     plain = [mark == "." and _are_plain(column) for mark, column in zip(decimals, cells, strict=True)]
 
     body, read = Body(layout, source), None
-    if not is_all and _starts_regularly(rows, splitter):
+    if not (is_all or options.may_be_growing) and _starts_regularly(rows, splitter):
         skipped = layout.units_line or layout.header
         list(body.data(row for row in rows if row.line <= skipped))  # for the notes on titles
         read = _read_if_regular(
             _Grid(content, source, splitter.delimiter, len(plain), skipped, options.encoding), plain, layout
         )
-    if read is None or options.may_be_growing:
+    if read is None:
         body = Body(layout, source)
         every = splitter.rows(_lines(content, options.encoding))
         read = _read_sorted(
@@ -88,7 +88,8 @@ def _lines(content: Content, encoding: str) -> Iterator[str]:
 
 def _head(content: Content, encoding: str) -> tuple[list[str], bool]:
     """The first lines, with any long preamble of comments, and whether they are all."""
-    lines, unmarked = [], 0
+    lines: list[str] = []
+    unmarked = 0
     for line in _lines(content, encoding):
         if unmarked == SAMPLE_ROWS or len(lines) == _MOST_SAMPLE_LINES:
             return lines, False

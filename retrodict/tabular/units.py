@@ -99,5 +99,10 @@ def unknown_unit(heading: str, units: Units, descriptive: Collection[str]) -> st
     words = words_of(heading)
     last = max((place for place, word in enumerate(words) if word in descriptive and word not in units), default=0)
     ending = [word for word in words[last + 1 :] if not word.isdigit()]
+    if ending and ending[0] in units:
+        # What follows a unit only describes it, as in "eta_m_v2", unless it divides or multiplies it.
+        ending = [word for word in ending if word in SECONDS or word in ("per", "x")]
+    if len(words) == 1 and words[0] in _KNOWN and len(words[0]) > 1:
+        ending = words
     bracketed = words_of(" ".join(re.findall(_BRACKETS, heading)))
     return next((word for word in [*bracketed, *ending] if word not in units and word not in descriptive), None)

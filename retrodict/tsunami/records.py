@@ -15,7 +15,7 @@ from retrodict.tabular import packed
 from retrodict.tabular.body import describe_left_out
 from retrodict.tabular.codes import Declared, is_code
 from retrodict.tabular.files import PARQUET, WORKBOOKS, FileFormat, read_content
-from retrodict.tabular.layout import Row
+from retrodict.tabular.layout import Row, is_marked
 from retrodict.tabular.table import Table
 from retrodict.tabular.times import read_times
 from retrodict.tabular.units import METRES, SECONDS, Units, stated_unit, unknown_unit, words_of
@@ -25,8 +25,9 @@ _MAX_BYTES = 200 * 2**20
 _DART_ROW = re.compile(r"\s*\d{4}(\s+\d\d?){5}\s+\d\s+(-?\d+\.?\d*|MM|NaN)\s*", re.ASCII)
 _CLOCK = ["year", "month", "day", "hour", "minute", "second"]
 _DART_FORM = "the DART form, YYYY MM DD hh mm ss T HEIGHT"
-_TIME = r"time|^t$|^t[ _(\[]|sec|^date|^(elapsed[ _])?(min|mins|minutes|hrs?|hours)\b"
-_HEIGHT = r"resid|height|^eta|level|elev"
+# The first pattern that any name matches decides.
+_TIME = (r"time|^t$|^t[ _(\[]|sec", r"^date|^elapsed|^(mins?|minutes|hrs?|hours)(?![a-z])")
+_HEIGHT = (r"resid|height|^eta|level|elev",)
 _OTHER_LENGTH = re.compile(r"(?i)(?<![-/:.])\b(?:feet|ft|inch(?:es)?|[cm]m|(?:centi|milli)met\w+)\b(?![-/:])")
 # The words of a heading that are no unit. Any other, where a unit would stand, may be one that is not known.
 _DESCRIPTIVE = frozenset(
@@ -74,20 +75,20 @@ def read_record(path: Path, origin: float | None, file_format: FileFormat | None
         content = content.read_bytes() if isinstance(content, Path) else content
         if suffix not in (*WORKBOOKS, *PARQUET):
             text = content.decode(options.encoding).removeprefix("\ufeff")
-            rows = [Row(number, [line], line) for number, line in enumerate(re.split("\r\n?|\n", text), 1)]
-            lines = [row.text for row in rows if row.filled and not row.is_marked]
-            if text.lstrip().startswith("#YY") or any(map(_DART_ROW.fullmatch, lines[:10])):
-                return _dart(path.name, rows, origin, options)
-            if not any(re.search(r"\d", line) for line in lines):
+            lines = re.split("\r\n?|\n", text)
+            unmarked = [line for line in lines if line.strip() and not is_marked(line)]
+            if text.lstrip().startswith("#YY") or any(map(_DART_ROW.fullmatch, unmarked[:10])):
+                return _dart(path.name, lines, origin, options)
+            if not any(re.search(r"\d", line) for line in unmarked):
                 return Record(np.zeros(0), np.zeros(0))
         raw = read_content(content, suffix, str(path), options)
     return _table(Table(path.name, raw, options, "none"), origin, words_of(path.name))
 
 
-def _dart(source: str, rows: list[Row], origin: float | None, options: FileFormat) -> Record:
+def _dart(source: str, lines: list[str], origin: float | None, options: FileFormat) -> Record:
     samples, left_out, metres = [], [], 1.0
-    for row in (row for row in rows if row.filled):
-        is_unfinished = row is rows[-1] and not re.search(r"\.\d{3}$|\s$", row.text)
+    for row in (Row(number, [line], line) for number, line in enumerate(lines, 1) if line.strip()):
+        is_unfinished = row.line == len(lines) and not re.search(r"\.\d{3}$|\s$", row.text)
         if _DART_ROW.fullmatch(row.text) and not is_unfinished:
             samples.append(row.text.replace("MM", "nan").split())
         elif re.match(r"#\s*yr\s+mo\s", row.text) and not is_unfinished:
@@ -167,8 +168,9 @@ def _without_codes(heights: Array) -> Array:
     return heights
 
 
-def _column(names: list[str], pattern: str, table: Table, what: str) -> str:
-    found = [name for name in names if re.search(pattern, name, re.IGNORECASE)]
+def _column(names: list[str], patterns: tuple[str, ...], table: Table, what: str) -> str:
+    matches = ([name for name in names if re.search(pattern, name, re.IGNORECASE)] for pattern in patterns)
+    found: list[str] = next(filter(None, matches), [])
     if len(found) != 1:
         raise InputError(f"{table.source} needs one column for {what}. It has: {', '.join(table.names)}.")
     return found[0]

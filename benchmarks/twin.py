@@ -91,13 +91,13 @@ def update():
 
     engine, cost = timed(set_up)
     planned, steps = engine.restarted(), np.arange(MINUTES + 1)
-    planning = timed(planned.expect, np.tile(range(SENSORS), len(steps)), np.repeat(steps, SENSORS), NOISE**2)[1]
+    planning = timed(planned.expect, np.tile(range(SENSORS), len(steps)), np.repeat(steps, SENSORS), noise_sd=NOISE)[1]
     show("Twin: set-up for an event, 1,000,000 unknowns", cost, note=f"and {planning.text('')} to expect the readings")
     motion = np.outer(rng.dirichlet(np.full(SLICES, 0.3)), synthetic.rupture(source, 8.4, rng)[1])
     values = engine.greens.forward(motion)[:, steps] + rng.normal(0, NOISE, (SENSORS, len(steps)))
     costs = {
         "expected": [timed(planned.receive, values[:, step])[1] for step in steps],
-        "unplanned": [timed(engine.update, range(SENSORS), step, values[:, step], NOISE**2)[1] for step in steps],
+        "unplanned": [timed(engine.update, range(SENSORS), step, values[:, step], noise_sd=NOISE)[1] for step in steps],
     }
     (waves, iterations), rival = timed(conjugate_gradients, engine, values)
     assert all(np.abs(waves - ours.mean).max() < 1e-5 * np.abs(waves).max() for ours in (engine, planned))

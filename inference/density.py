@@ -11,11 +11,17 @@ import pymc as pm
 from pytensor.compile import SharedVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
+from scipy import sparse
 
+from retrodict.inference.compiler.circular import centre_name
+from retrodict.inference.compiler.interpreter import Interpreter
 from retrodict.inference.compiler.kernel import BoundKernel, Shape
 from retrodict.inference.compiler.program import program_for
 from retrodict.inference.compiler.structure import structure_of
+from retrodict.inference.model_graph import ModelGraph
 from retrodict.inference.native.target import NO_FLARE, Flare, Target
+from retrodict.inference.screening import orderings_of, refuse_bad_indices, refuse_disorder, screened
+from retrodict.inference.values import LARGEST_SMALL, Values
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Funnel
@@ -30,9 +36,8 @@ class Density:
 
     def __init__(self, model: pm.Model, unconstrained: bool = True) -> None:
         """Without `unconstrained`, points are in the model's own units and can fall outside its support."""
-        _refuse_unsupported(model)
-        structure = structure_of(model, unconstrained)
-        self.model = model
+        self.model = model = screened(model)
+        self.structure = structure = structure_of(model, unconstrained)
         self.program = program_for(model, structure)
         self.free_names = [rv.name for rv in model.free_RVs]
         self.variable_names = self.free_names + [variable.name for variable in model.deterministics]
@@ -48,11 +53,29 @@ class Density:
         # A `pm.Data` that is observed as it is, and the observed variable that it stands for.
         self.aliases = {value.name: name for name, value in observations.items() if isinstance(value, SharedVariable)}
         self.why_prior_is_unknown = self.program.why_prior_is_unknown
-        self._constants = structure.constants
-        self.shapes: list[Shape] = [draws.shape[1:] for draws in self._prior_parts(1, np.random.default_rng(0))]
+        self.graph = ModelGraph(model, structure.shared)
+        parts = self._prior_parts(1, np.random.default_rng(0))
+        self.shapes: list[Shape] = [draws.shape[1:] for draws in parts]
         self.size = sum(map(prod, self.shapes))
         if self.size > MAX_UNKNOWNS:
             raise InputError(f"The model has {self.size:,} unknowns; the limit is {MAX_UNKNOWNS:,}.")
+        self._try_out(parts)
+        if unconstrained and (orderings := orderings_of(model)):
+            refuse_disorder(orderings, self.constrain(np.random.default_rng(0).normal(0, 2, (200, self.size))))
+
+    def _try_out(self, parts: list[Array]) -> None:
+        """Evaluate the user's graph once, for its indices and for the sizes of what it computes."""
+        free = self.program.variables(tuple(self.free_names))(1, parts, self.arrays)
+        evaluation = self.graph.evaluate([*(values[0] for values in free), *self.arrays])
+        refuse_bad_indices(evaluation, self.model)
+        widths = self.graph.widths(evaluation)
+        self._widths = {name: widths.get(v, np.size(evaluation.get(v, 0))) for name, v in self.graph.named.items()}
+        self._widest = max(sum(values.size for values in self.observed.values()), *widths.values())
+        # A deterministic that raised here has no shape yet, and counts as small.
+        self.variable_shapes = {name: np.shape(evaluation.get(v, 0)) for name, v in self.graph.named.items()}
+        self.large_names = [
+            name for name in self.variable_names[len(free) :] if prod(self.variable_shapes[name]) > LARGEST_SMALL
+        ]
 
     @property
     def data(self) -> dict[str, np.ndarray]:
@@ -75,6 +98,10 @@ class Density:
         other.observed = {name: replaced.get(name, value) for name, value in self.observed.items()}
         other.shared = [(name, replaced.get(name, value)) for name, value in self.shared]
         return other
+
+    def centred_on(self, angles: Mapping[str, Array]) -> "Density":
+        """The same density, in coordinates that cut each angle's circle across from these values."""
+        return self.with_data({centre_name(name): centre for name, centre in angles.items()})
 
     def target(self, gradient: bool = True) -> Target:
         """Valid while this density lives. Without `gradient`, that kernel is not compiled."""
@@ -99,7 +126,7 @@ class Density:
 
     @property
     def chunk_size(self) -> int:
-        return max(1, _CHUNK_ELEMENTS // max(1, sum(values.size for values in self.observed.values())))
+        return _chunk_size(self._widest)
 
     def log_density(self, points: Array) -> Array:
         """Evaluated without the kernels, which need not be compiled for this."""
@@ -109,12 +136,18 @@ class Density:
         terms = zip(self.program.top_names, self._map(self.program.top_log_priors, points), strict=True)
         return sum((term for name, term in terms if name not in without), np.zeros(len(points)))
 
-    def constrain(self, points: Array) -> dict[str, Array]:
-        return dict(zip(self.variable_names, self._map(self.program.constrain, points), strict=True))
+    def log_jacobian(self, points: Array) -> Array:
+        return self._map(self.program.log_jacobian, points)[0]
+
+    def constrain(self, points: Array) -> Values:
+        """The free variables, then the deterministics, in the model's own units."""
+        known = self._variables([name for name in self.variable_names if name not in self.large_names], points)
+        shapes = self.variable_shapes | {name: values.shape[1:] for name, values in known.items()}
+        return Values(shapes, known, len(points), lambda name, rows: self._variables([name], points[rows])[name])
 
     def unconstrain(self, draws: Mapping[str, Array]) -> Array:
         values = [np.asarray(draws[name], dtype=float) for name in self.free_names]
-        return _join(self.program.unconstrain(len(values[0]), values, self._data))
+        return _join(self.program.unconstrain(len(values[0]), values, self.arrays))
 
     def bounds(self, points: Array) -> dict[str, tuple[Array, Array]]:
         names = self.program.bounded_names
@@ -132,10 +165,16 @@ class Density:
         """PyMC's starting point, (1, size), if the user has chosen any part of it."""
         if all(value is None for value in self.model.rvs_to_initial_values.values()):
             return None
-        return _join(self._pymc_initial_point())
+        point = _join(self._pymc_initial_point())
+        if not self.program.angle_names:
+            return point
+        # In PyMC's coordinates an angle is itself.
+        given = dict(zip(self.free_names, self.split(point), strict=True))
+        natural = self._variables(self.free_names, point)
+        return self.unconstrain(natural | {name: given[name] for name in self.program.angle_names})
 
     def simulate(self, points: Array, rng: np.random.Generator) -> dict[str, Array]:
-        simulated = self.program.simulate(len(points), self._split(points), self._data, rng)
+        simulated = self.program.simulate(len(points), self.split(points), self.arrays, rng)
         return dict(zip(self.observed, simulated, strict=True))
 
     def log_likelihood(self, points: Array, observed: Mapping[str, Array] | None = None) -> dict[str, Array]:
@@ -145,13 +184,13 @@ class Density:
             np.broadcast_to(real, (count, *real.shape)) if observed is None else observed[name].astype(real.dtype)
             for name, real in self.observed.items()
         ]
-        terms = self.program.log_likelihood(count, self._split(points) + sets, [v for _, v in self.shared])
+        terms = self.program.log_likelihood(count, self.split(points) + sets, [v for _, v in self.shared])
         return {name: term.reshape(count, -1) for name, term in zip(self.observed, terms, strict=True)}
 
     def gaussian_noise(self, points: Array) -> list[tuple[Array, Array]]:
         """For each observed variable: its predictions at the points, and its noise's sd or covariance."""
         predictions = self._map(self.program.predictions, points, self.chunk_size)
-        return list(zip(predictions, self.program.noise(*self._data), strict=True))
+        return list(zip(predictions, self.program.noise(*self.arrays), strict=True))
 
     def signature(self, points: Array) -> Array:
         """What the model computes at these points, derived quantities included. It tells models apart."""
@@ -161,24 +200,28 @@ class Density:
 
     def all_data(self) -> list[np.ndarray]:
         """The observations, the shared data, and the arrays written into the model as constants."""
-        return self._data + self._constants
+        return [array.data if sparse.issparse(array) else array for array in self.arrays + self.structure.constants]
 
     @property
-    def _data(self) -> list[np.ndarray]:
+    def arrays(self) -> list[np.ndarray]:
+        """The observations, then the shared data."""
         return [*self.observed.values(), *(value for _, value in self.shared)]
 
     @cached_property
     def _value_kernel(self) -> BoundKernel:
-        return self.program.value_kernel.bind(self.shapes, self._data)
+        return self.program.value_kernel.bind(self.shapes, self.arrays)
 
     @cached_property
     def _gradient_kernel(self) -> BoundKernel | None:
         kernel = self.program.gradient_kernel
-        return kernel.bind(self.shapes, self._data) if kernel else None
+        return kernel.bind(self.shapes, self.arrays) if kernel else None
 
     def _prior_parts(self, count: int, rng: np.random.Generator) -> list[Array]:
         try:
-            return self.program.draw_prior(count, [], self._data, rng)
+            return self.program.draw_prior(count, [], self.arrays, rng)
+        except IndexError:
+            refuse_bad_indices(Interpreter([], self.model.free_RVs).evaluate([]), self.model)
+            raise
         except (NotImplementedError, ValueError) as error:
             self.why_prior_is_unknown = f"the prior cannot be drawn from ({str(error).partition('\n')[0]})"
             centres = self._pymc_initial_point()
@@ -188,15 +231,29 @@ class Density:
         point = self.model.initial_point(random_seed=0)
         return [point[self.model.rvs_to_values[rv].name][None] for rv in self.model.free_RVs]
 
-    def _split(self, points: Array) -> list[Array]:
+    def split(self, points: Array) -> list[Array]:
+        """The unconstrained coordinates of each free variable."""
         parts = np.split(points, np.cumsum([prod(shape) for shape in self.shapes])[:-1], axis=1)
         return [part.reshape(len(points), *shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
+    def _variables(self, names: list[str], points: Array) -> dict[str, Array]:
+        step = _chunk_size(max(self._widths[name] for name in names))
+        return dict(zip(names, self._map(self.program.variables(tuple(names)), points, step), strict=True))
+
     def _map(self, function: Any, points: Array, step: int | None = None) -> list[Array]:
-        step = step or (self.chunk_size if self.model.deterministics else len(points))
-        chunks = [points[start : start + step] for start in range(0, len(points), step)]
-        results = [function(len(chunk), self._split(chunk), self._data) for chunk in chunks]
-        return [np.concatenate(column) for column in zip(*results, strict=True)]
+        step = step or _chunk_size(self.size)
+        columns: list[Array] = []
+        for start in range(0, len(points), step):
+            chunk = points[start : start + step]
+            results = function(len(chunk), self.split(chunk), self.arrays)
+            columns = columns or [np.empty((len(points), *result.shape[1:]), result.dtype) for result in results]
+            for column, result in zip(columns, results, strict=True):
+                column[start : start + step] = result
+        return columns
+
+
+def _chunk_size(width: int) -> int:
+    return max(1, _CHUNK_ELEMENTS // max(1, width))
 
 
 def _join(parts: list[Array]) -> Array:
@@ -205,6 +262,8 @@ def _join(parts: list[Array]) -> Array:
 
 def _like(name: str, value: Any, current: np.ndarray) -> np.ndarray:
     try:
+        if np.iscomplexobj(value):
+            raise TypeError("it holds complex values. Stack their real and imaginary parts, as the model does")
         new = np.ma.filled(np.ma.array(value, dtype=float, copy=True), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name!r} must hold numbers only: {error}") from None
@@ -220,19 +279,4 @@ def _like(name: str, value: Any, current: np.ndarray) -> np.ndarray:
 def _value_of(variable: Any) -> np.ndarray:
     if isinstance(variable, SharedVariable):
         return variable.get_value(borrow=True)
-    return variable.data if isinstance(variable, Constant) else variable.eval(mode="FAST_COMPILE")
-
-
-def _refuse_unsupported(model: pm.Model) -> None:
-    if not model.free_RVs:
-        raise InputError("The model has no unknowns: every variable in it is observed or fixed.")
-    for name in {"chain", "draw"} & {v.name for v in model.free_RVs + model.deterministics}:
-        raise InputError(f"A variable may not be named {name!r}, which is an axis of the draws. Rename it.")
-    for rv in model.free_RVs:
-        if not rv.dtype.startswith("float"):
-            raise InputError(
-                f"{rv.name!r} is a discrete unknown, and retrodict samples continuous ones only. "
-                "Sum it out of the model, for instance with pm.Mixture."
-            )
-        if rv.dtype != "float64":
-            raise InputError(f"{rv.name!r} is {rv.dtype}; retrodict needs float64 (PyTensor's floatX).")
+    return variable.data if isinstance(variable, Constant) else Interpreter([], [variable])([])[0]

@@ -3,21 +3,26 @@
 A job's result depends only on its number, never on where or in what order it ran.
 """
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Executor, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from multiprocessing import current_process
 from os import PathLike
 from pathlib import Path
-from time import monotonic
+from threading import Thread
+from time import monotonic, sleep
 from typing import Any
 
-import cloudpickle
 import numpy as np
+import psutil
+from loky import ProcessPoolExecutor
 
 from retrodict.inference.journal import Journal, Record, digest
+from retrodict.inference.packing import pack, unpack
 from retrodict.inference.workers import Workers, open_workers
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
@@ -86,7 +91,7 @@ class _Queue[T]:
 
     @cached_property
     def packed(self) -> bytes:
-        return cloudpickle.dumps(self.job)
+        return pack(self.job)
 
     def run(self, until: Callable[[], bool] = lambda: False) -> None:
         while not until() and (number := self._take()) is not None:
@@ -128,6 +133,7 @@ def _run_here(queue: _Queue[Any], workers: Workers, holds_lock: bool) -> None:
         return queue.run()
     if holds_lock:
         queue.run(until=lambda: len(queue.pending) < total)  # the first job compiles; the rest would only wait for it
+    may_start_processes = holds_lock and not current_process().daemon  # a worker of a pool may have no children
     started, threads = monotonic(), [workers.pool.submit(work, thread) for thread in range(workers.cores)]
     with ExitStack() as stack:
         stack.callback(queue.pending.clear)
@@ -135,10 +141,13 @@ def _run_here(queue: _Queue[Any], workers: Workers, holds_lock: bool) -> None:
             for thread in state.done:
                 thread.result()
             seconds_left = (monotonic() - started) * len(queue.pending) / max(total - len(queue.pending), 1)
-            if holds_lock and not helpers and seconds_left > _WORTH_PROCESSES:
-                for helper in range(1, workers.cores):
-                    process = stack.enter_context(_process())
-                    helpers[helper] = process, process.submit(_run_packed, queue.packed, queue.items[0])
+            if may_start_processes and seconds_left > _WORTH_PROCESSES:
+                may_start_processes = False
+                with suppress(InputError):  # a job that cannot be pickled stays with the threads
+                    packed = queue.packed
+                    for helper in range(1, workers.cores):
+                        process = stack.enter_context(_process())
+                        helpers[helper] = process, process.submit(_run_packed, packed, queue.items[0])
         for thread in threads:
             thread.result()
     return None
@@ -146,13 +155,25 @@ def _run_here(queue: _Queue[Any], workers: Workers, holds_lock: bool) -> None:
 
 @contextmanager
 def _process() -> Iterator[Executor]:
-    from loky import ProcessPoolExecutor  # unlike the standard library's, it needs no main guard in the user's script
-
-    process = ProcessPoolExecutor(1)
+    # Unlike the standard library's, loky's needs no main guard in the user's script.
+    process = ProcessPoolExecutor(1, initializer=_end_with, initargs=(os.getpid(),))
     try:
         yield process
     finally:
         process.shutdown(kill_workers=True)
+
+
+def _end_with(parent_id: int) -> None:
+    """A parent that is killed shuts nothing down, so its worker watches it."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                sleep(0.2)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 def _run_packed(packed: bytes, item: Any) -> Record:
@@ -163,7 +184,7 @@ def _run_packed(packed: bytes, item: Any) -> Record:
 @lru_cache(maxsize=2)
 def _unpacked(packed: bytes) -> Job[Any]:
     """Kept, so that a worker compiles a job's model once."""
-    return cloudpickle.loads(packed)
+    return unpack(packed)
 
 
 def generator_for(seed: int, *place: int) -> np.random.Generator:

@@ -1,7 +1,6 @@
 """The threads and the progress bar of one piece of work."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -10,14 +9,18 @@ from datetime import timedelta
 from functools import cache
 from importlib.util import find_spec
 from math import ceil
-from threading import Timer
+from threading import RLock, Timer
 
 import numpy as np
+from loky import cpu_count
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from threadpoolctl import ThreadpoolController
 
+from retrodict.models.problem import Problem
+
 _QUIET_SECONDS = 1.0
+_users_code = RLock()
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,18 @@ def open_workers(cores: int | None, progress: bool) -> Iterator[Workers]:
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the affinity mask and a container's quota."""
+    return cpu_count()
+
+
+@contextmanager
+def threads_for(problem: Problem, workers: Workers) -> Iterator[Workers]:
+    """The user's own code need not be safe on two threads: it gets one, and other work that calls such code waits."""
+    if not problem.slow:
+        yield workers
+        return
+    with _users_code:
+        yield replace(workers, cores=1, pool=None)
 
 
 @cache

@@ -7,12 +7,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from retrodict.validation import lazy_draws
 from retrodict.validation.calibration import CheckedCalibration
 from retrodict.validation.check import Check
 from retrodict.validation.dossier import Dossier
 from retrodict.validation.result import CheckedResult
 
-FORMAT = 1
+# The newest that can be read. A result is written in the oldest that can hold it.
+FORMAT = 2
 
 type Saveable = CheckedResult | CheckedCalibration | Dossier
 
@@ -25,7 +27,8 @@ def kind_of(result: Saveable) -> str:
 
 def encode(result: Saveable) -> tuple[xr.DataTree, dict[str, Any]]:
     """The tree for the netCDF file, and the content of `summary.json`."""
-    summary: dict[str, Any] = {"format": FORMAT, "verdict": result.verdict, "checks": list(map(asdict, result.checks))}
+    summary: dict[str, Any] = {"format": _format_of(result), "verdict": result.verdict}
+    summary["checks"] = list(map(asdict, result.checks))
     record = summary | {"kind": kind_of(result), "title": result.title, "provenance": result.provenance}
     if isinstance(result, CheckedCalibration):
         tree = _calibration_tree(result)
@@ -58,8 +61,19 @@ def decode(tree: xr.DataTree, record: dict[str, Any]) -> Saveable:
     common["sheets"] = {name: sheet.to_dataframe().reset_index(drop=True) for name, sheet in sheets.items()}
     if record["kind"] == "fit":
         parameters = groups.pop("parameters").to_dataframe().rename_axis(None)
-        return CheckedResult(idata=xr.DataTree.from_dict(groups), parameters=parameters, **common)
+        return CheckedResult(
+            idata=xr.DataTree.from_dict(lazy_draws.with_expressed(groups)), parameters=parameters, **common
+        )
     return Dossier(record["kind"], arrays=groups, **common)
+
+
+def _format_of(result: Saveable) -> int:
+    """Format 2 adds deterministics that are stored as expressions, and angles."""
+    if isinstance(result, CheckedResult) and (
+        lazy_draws.GROUP in result.idata.children or "centre" in result.parameters
+    ):
+        return 2
+    return 1
 
 
 def _picked(record: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -80,7 +94,8 @@ def _dataset(sheet: pd.DataFrame, dim: str = "row") -> xr.Dataset:
 
 def _fit_groups(result: CheckedResult) -> dict[str, xr.Dataset]:
     parameters = _dataset(result.parameters, "label").assign_coords(label=list(result.parameters.index))
-    return {name: node.to_dataset() for name, node in result.idata.children.items()} | {"parameters": parameters}
+    groups = {name: node.to_dataset() for name, node in result.idata.children.items()}
+    return lazy_draws.without_expressed(groups) | {"parameters": parameters}
 
 
 def _calibration_tree(calibration: CheckedCalibration) -> xr.DataTree:

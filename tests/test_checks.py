@@ -248,8 +248,9 @@ def test_the_verdict_is_the_worst_status(found):
 
 
 @pytest.mark.parametrize("judge", [at_most, at_least])
-def test_a_nan_figure_fails_even_a_warning_check(judge):
-    assert judge("c", np.nan, 1.0, "", "", "warn").status == "fail"
+def test_a_nan_figure_fails_a_fit_unless_its_check_is_advisory(judge):
+    assert judge("c", np.nan, 1.0, "", "").status == "fail"
+    assert judge("c", np.nan, 1.0, "", "", "warn").status == "skipped"
 
 
 @given(st.integers(0, 2**31), st.integers(0, 3))

@@ -186,3 +186,41 @@ def test_the_run_time_is_estimated_before_sampling(caplog):
 def test_bad_input_is_named(change, message):
     with pytest.raises(retrodict.InputError, match=message):
         forward_model(**({"function": line, "priors": PRIORS, "data": DATA, "noise": 0.2} | change))
+
+
+FREQUENCIES = np.array([0.5, 1.0, 2.0, 4.0])
+RESPONSE = 1 / (1 + 1j * FREQUENCIES)
+IMPEDANCES = 2 * RESPONSE + np.array([0.1j, -0.05, 0.02 + 0.03j, 0.1])
+RESISTANCE = {"resistance": pm.Normal.dist(0, 100)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"noise": np.full(4, 0.1)},
+        {"noise": Noise(covariance=0.01 * np.eye(4)), "gradient": lambda resistance: {"resistance": RESPONSE}},
+    ],
+)
+def test_both_parts_of_complex_data_are_fitted(options):
+    result = retrodict.fit(
+        forward_model(lambda resistance: resistance * RESPONSE, RESISTANCE, IMPEDANCES, **options), seed=1
+    )
+    size = np.linalg.norm(RESPONSE)
+    assert_follows(draws_of(result, "resistance"), stats.norm(np.vdot(RESPONSE, IMPEDANCES).real / size**2, 0.1 / size))
+    assert [table.title.split(": ")[1] for table in result.tables[:2]] == ["real part", "imaginary part"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", [np.imag, abs, lambda z: z.real + 0j])
+def test_complex_numbers_inside_the_function(part):
+    shape, data = np.real(part(RESPONSE)), np.real(part(IMPEDANCES))
+    problem = forward_model(lambda size: part(size * RESPONSE), {"size": pm.HalfNormal.dist(100)}, data, 0.1)
+    answer = stats.norm(shape @ data / (shape @ shape), 0.1 / np.linalg.norm(shape))
+    assert_follows(draws_of(retrodict.fit(problem, seed=1), "size"), answer)
+
+
+@pytest.mark.parametrize("kind", ["auto", "numpy"])
+def test_complex_predictions_of_real_data_are_refused(kind):
+    with pytest.raises(retrodict.InputError, match=r"complex numbers, but the data are real.*abs\(z\)"):
+        forward_model(lambda resistance: resistance * RESPONSE, RESISTANCE, IMPEDANCES.real, 0.1, kind=kind)

@@ -42,7 +42,12 @@ class Case:
         engine = LinearGaussian(self.responses, prior, self.in_time)
         for new in np.split(np.arange(13), cuts):
             noise = self.noise[new]
-            engine.update(*np.divmod(self.seen[new], 9), self.values[new], noise[:, new], noise[:, : new[0]])
+            engine.update(
+                *np.divmod(self.seen[new], 9),
+                self.values[new],
+                noise_covariance=noise[:, new],
+                with_past=noise[:, : new[0]],
+            )
         return engine
 
 
@@ -79,11 +84,13 @@ def test_expecting_readings_changes_nothing_even_when_the_plan_is_broken(seed, k
     case = Case(seed, 2)
     engine, planned = LinearGaussian(case.responses, case.grid, case.in_time), case.seen.copy()
     planned[kept:] = 20
-    engine.expect(*np.divmod(planned, 9), case.noise)
+    engine.expect(*np.divmod(planned, 9), noise_covariance=case.noise)
     for value in case.values[:kept]:
         engine.receive(value)
     noise = case.noise[kept:]
-    engine.update(*np.divmod(case.seen[kept:], 9), case.values[kept:], noise[:, kept:], noise[:, :kept])
+    engine.update(
+        *np.divmod(case.seen[kept:], 9), case.values[kept:], noise_covariance=noise[:, kept:], with_past=noise[:, :kept]
+    )
     np.testing.assert_allclose(engine.source_mean().ravel(), case.mean, atol=1e-8)
     with pytest.raises(retrodict.InputError, match="0 are expected"):
         engine.receive(1.0)
@@ -116,7 +123,7 @@ def test_readings_between_steps_and_more_of_them_than_steps():
     times, rates = np.arange(40), np.linspace(0.2, 1.2, 4)
     engine = LinearGaussian(np.sin(np.outer(times, rates))[None], np.eye(4))
     at = np.linspace(4.1, 34.6, 100)
-    engine.update(0, at, np.sin(np.outer(at, rates)) @ [1, -2, 0.5, 1], 1e-4)
+    engine.update(0, at, np.sin(np.outer(at, rates)) @ [1, -2, 0.5, 1], noise_sd=0.01)
     np.testing.assert_allclose(engine.source_mean()[0], [1, -2, 0.5, 1], atol=0.02)
 
 
@@ -126,10 +133,19 @@ def test_readings_between_steps_and_more_of_them_than_steps():
         (lambda: LinearGaussian(np.ones((3, 4)), np.eye(4)), "sensors, times, cells"),
         (lambda: LinearGaussian(np.ones((1, 3, 4)), np.eye(5)), r"\(5, 5\).*\(4, 4\)"),
         (lambda: LinearGaussian(np.ones((100, 200, 1)), np.eye(1)), "limit"),
-        (lambda: LinearGaussian(np.ones((1, 3, 1)), np.eye(1)).update(1, 0, 1, 1), "numbered 0 to 0"),
-        (lambda: LinearGaussian(np.ones((1, 3, 1)), np.eye(1)).update(0, 0, np.nan, 1), "missing"),
+        (lambda: LinearGaussian(np.ones((1, 3, 1)), np.eye(1)).update(1, 0, 1, noise_sd=1), "numbered 0 to 0"),
+        (lambda: LinearGaussian(np.ones((1, 3, 1)), np.eye(1)).update(0, 0, np.nan, noise_sd=1), "missing"),
+        (lambda: LinearGaussian(np.ones((1, 3, 1)), np.eye(1)).update(0, 0, 1), "either noise_sd or noise_covariance"),
+        (lambda: LinearGaussian(np.ones((1, 3, 1)), np.eye(1)).update(0, 0, 1, noise_covariance=1), "give noise_sd"),
     ],
 )
 def test_bad_input_is_named(call, message):
     with pytest.raises(retrodict.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("noise", [{"noise_sd": 0.5}, {"noise_sd": [0.5]}, {"noise_covariance": [[0.25]]}])
+def test_the_noise_is_an_sd_or_a_covariance_as_its_name_says(noise):
+    engine = LinearGaussian(np.ones((1, 3, 1)), np.eye(1))
+    engine.update(0, 0, 2.0, **noise)
+    assert (engine.mean[0, 0], engine.variance[0, 0]) == pytest.approx((2 / 1.25, 0.25 / 1.25))

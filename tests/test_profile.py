@@ -246,3 +246,14 @@ def test_measured_profiles_pass_and_predict_points_left_out(record, quantity):
     record("points inside the 95% interval of a fit without them", f"{held:.0%}", "at least 85%")
     record("points 25% too high (control)", f"{control:.0%}", "below 85%")
     assert (whole.verdict, control < 0.85 <= held) == ("pass", True)
+
+
+def test_a_saved_profile_holds_its_unknowns_and_gives_its_curves_again(clean, tmp_path):
+    loaded = retrodict.load(clean.save(tmp_path))
+    whole = sum(group.nbytes for group in clean.idata.children.values())
+    assert (tmp_path / "posterior.nc").stat().st_size < whole / 2.5
+    assert loaded.idata.identical(clean.idata)
+    for name, column in (("profile", "mean"), ("gradient", "gradient_mean")):
+        np.testing.assert_allclose(
+            loaded.idata.posterior[name].mean(["chain", "draw"]), clean.sheets["profile"][column]
+        )

@@ -85,7 +85,7 @@ def test_what_cannot_be_opened_is_named(wave_result, tmp_path, monkeypatch):
     with pytest.raises(retrodict.InputError, match="no saved result"):
         retrodict.load(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr("retrodict.encoding.FORMAT", 2)
+        patch.setattr("retrodict.encoding._format_of", lambda result: 99)
         wave_result.save(tmp_path)
     with pytest.raises(retrodict.InputError, match="newer retrodict"):
         retrodict.load(tmp_path)

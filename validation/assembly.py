@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from retrodict.inference.tracing import expressions_for
 from retrodict.models.inputs import Array
 from retrodict.models.problem import ExactPosterior
+from retrodict.models.tables import evenly_spaced
+from retrodict.validation import lazy_draws
 from retrodict.validation.check import Check, verdict_of
 from retrodict.validation.evidence import Evidence
 from retrodict.validation.ladder import Attempt
@@ -18,6 +22,8 @@ from retrodict.validation.preparation import Prepared
 from retrodict.validation.result import CheckedResult
 from retrodict.validation.sample import Sample
 from retrodict.validation.standard_tables import exact_densities, exact_moments, standard_tables
+
+_LARGEST_STORED_NUISANCE = 5
 
 
 @dataclass(frozen=True)
@@ -41,12 +47,9 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
     if evidence:
         sample = evidence.sample
         chains = sample.run.points.shape[:2]
-        groups["posterior"] = as_dataset(model, sample.draws, chains)
         groups["sample_stats"] = as_dataset(None, {k: v.ravel() for k, v in sample.run.stats.items()}, chains)
         parameters = _parameter_table(sample, evidence.truth).assign(matters=evidence.matters)
-        if reference:
-            checked = {name: reference.draws[name] for name in parameters["variable"]}
-            groups["cross_check"] = as_dataset(model, checked, reference.run.points.shape[:2])
+        groups |= _draws(prepared, sample, reference)
         if verdict_of(findings.checks) != "fail":
             tables = standard_tables(evidence, reference, findings.exact)
             if findings.exact:
@@ -65,6 +68,36 @@ def assemble(prepared: Prepared, findings: Findings, provenance: dict[str, Any])
     )
 
 
+def _draws(prepared: Prepared, sample: Sample, reference: Sample | None) -> dict[str, xr.Dataset]:
+    """Deterministics that are large, or are nuisances of some size, are kept as expressions where they can be."""
+    density, model = prepared.declared, prepared.problem.model
+    bulky = [
+        name
+        for name in density.variable_names[len(density.free_names) :]
+        if name in density.large_names
+        or (name in prepared.problem.nuisance and prod(sample.draws.shapes[name]) > _LARGEST_STORED_NUISANCE)
+    ]
+    expressions = expressions_for(density, bulky, evenly_spaced(sample.points, 4), len(sample.points))
+    runs = {"posterior": (sample, density.variable_names)}
+    if reference:
+        runs["cross_check"] = reference, list(dict.fromkeys(parameter.variable for parameter in sample.parameters))
+    groups, layouts = {}, {}
+    for group, (own, names) in runs.items():
+        # Blanks, which take no memory, give the expressed variables their dimensions and coordinates.
+        arrays = {
+            name: np.broadcast_to(np.nan, (len(own.points), *own.draws.shapes[name]))
+            if name in expressions.results
+            else own.draws[name]
+            for name in names
+        }
+        groups[group] = as_dataset(model, arrays, own.run.points.shape[:2])
+        layouts[group] = {name: list(map(str, groups[group][name].dims)) for name in names}
+    if not expressions.results:
+        return groups
+    groups[lazy_draws.GROUP] = lazy_draws.as_group(expressions, layouts)
+    return lazy_draws.with_expressed(lazy_draws.without_expressed(groups))
+
+
 def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:
     columns = {
         "variable": [parameter.variable for parameter in sample.parameters],
@@ -74,10 +107,13 @@ def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:
         "ess_tail": sample.ess_tail,
         "truth": truth,
     }
+    centres = np.array([parameter.centre for parameter in sample.parameters], dtype=float)
+    if np.isfinite(centres).any():
+        columns["centre"] = centres
     return pd.DataFrame(columns, index=sample.labels)
 
 
-def as_dataset(model: pm.Model | None, arrays: dict[str, Array], chains: tuple[int, ...]) -> xr.Dataset:
+def as_dataset(model: pm.Model | None, arrays: Mapping[str, Array], chains: tuple[int, ...]) -> xr.Dataset:
     """With `chains`, each array's leading axis is split into chain and draw."""
     leading = ("chain", "draw") if chains else ()
     coords: dict[str, Any] = {dim: np.arange(length) for dim, length in zip(leading, chains, strict=True)}

@@ -18,6 +18,7 @@ from retrodict.models import inputs
 from retrodict.models.problem import Problem
 from retrodict.validation import uniformity
 from retrodict.validation.check import Check, Checked, at_least, at_most
+from retrodict.validation.memory import require_room_for_draws
 from retrodict.validation.options import MAX_REPLICATES, Options
 from retrodict.validation.parameters import list_parameters
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
@@ -56,7 +57,9 @@ def checked_calibration(
     inputs.whole_number("replicates", replicates, MIN_REPLICATES, MAX_REPLICATES)
     inputs.whole_number("draws", options.draws, uniformity.RANKED_DRAWS // CHAINS + 1)
     with open_workers(1, progress=False):
-        density = Prepared.of(problem).declared
+        prepared = Prepared.of(problem)
+        problem, density = prepared.problem, prepared.declared
+        require_room_for_draws(prepared, options.draws)
         require_simulation(density, simulator, "calibrated")
         journal = Journal(crew.resume, "calibration", [fingerprint(density), options], seed)
         options, rng = replace(options, seed=journal.seed), generator_for(journal.seed)

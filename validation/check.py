@@ -78,6 +78,8 @@ def _judged(
     name: str, value: float, threshold: float, passed: bool, finding: str, advice: str, severity: Status
 ) -> Check:
     if math.isnan(value):
+        if severity == "warn":  # it says nothing against the draws
+            return skipped(name, "its figure could not be computed")
         return Check(name, "fail", None, float(threshold), f"The figure could not be computed. {advice}")
     figure, message = float(value) if math.isfinite(value) else None, finding if passed else f"{finding} {advice}"
     return Check(name, "pass" if passed else severity, figure, float(threshold), message)

@@ -14,6 +14,8 @@ from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
 
+_MOST_BYTES_AT_ONCE = 200e6
+
 
 def interval_ends(interval: float) -> list[float]:
     if not 0 < inputs.number("interval", interval) < 1:
@@ -41,9 +43,9 @@ class Derived:
         return summarise(labels, self.draws.reshape(-1, len(labels)), interval)
 
 
-def push_through(function: Callable[..., Any], draws: Mapping[str, Array]) -> Derived:
-    """Call `function` for each draw of `draws`, which are (chains, draws, ...), passing the variables it names."""
-    names = []
+def push_through(function: Callable[..., Any], draws: Mapping[str, Any], shape: tuple[int, ...]) -> Derived:
+    """Call `function` for each draw, passing the variables it names. `shape` is that of the draws' leading axes."""
+    names: list[str] = []
     for name, argument in inspect.signature(function).parameters.items():
         if argument.kind is argument.VAR_KEYWORD:
             names += list(draws)
@@ -51,11 +53,17 @@ def push_through(function: Callable[..., Any], draws: Mapping[str, Array]) -> De
             names.append(name)
         elif argument.default is argument.empty:
             raise unknown_name("variable among the function's arguments", name, draws)
-    shape = next(iter(draws.values())).shape[:2]
+    # Draws that xarray has yet to compute are read one at a time if they are many, and so need not fit in memory.
+    sources = {
+        name: draws[name] if draws[name].nbytes > _MOST_BYTES_AT_ONCE else np.asarray(draws[name]) for name in names
+    }
     results = []
     for index in np.ndindex(shape):
-        arguments = {name: draws[name][index].copy() for name in names}
-        results.append(np.asarray(function(**arguments), dtype=float))
+        arguments = {name: np.array(source[index])[()] for name, source in sources.items()}
+        result = function(**arguments)
+        if np.iscomplexobj(result):
+            raise InputError("The function returns complex numbers. Return real ones, such as [z.real, z.imag].")
+        results.append(np.asarray(result, dtype=float))
         if not np.isfinite(results[-1]).all():
             raise InputError(f"The function is not finite at { {k: v.tolist() for k, v in arguments.items()} }.")
     return Derived(np.reshape(results, (*shape, *results[0].shape)))
@@ -66,4 +74,4 @@ def push_prior_through(problem: Problem, function: Callable[..., Any], draws: in
     if density.why_prior_is_unknown:
         raise InputError(f"The prior cannot be simulated: {density.why_prior_is_unknown}.")
     points = density.draw_prior(inputs.whole_number("draws", draws, 2), np.random.default_rng(seed))
-    return push_through(function, {name: values[None] for name, values in density.constrain(points).items()})
+    return Derived(push_through(function, density.constrain(points), (len(points),)).draws[None])

@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from time import monotonic
 
 import numpy as np
 
 from retrodict.inference.run import Task
 from retrodict.inference.search import NoStartError
-from retrodict.inference.workers import Workers, open_workers
+from retrodict.inference.workers import Workers, open_workers, threads_for
 from retrodict.models.problem import Problem
 from retrodict.validation.assembly import Findings, assemble
 from retrodict.validation.check import Check, heeded, skipped, verdict_of
+from retrodict.validation.checks.compiled import compiled_density
 from retrodict.validation.checks.faults import defined_density, forward_faults
 from retrodict.validation.checks.modes import mode_search
 from retrodict.validation.checks.reduction import reduced_density
 from retrodict.validation.checks.registry import MODEL_CHECKS
 from retrodict.validation.evidence import Evidence
 from retrodict.validation.ladder import Ascent, climb_ladder
+from retrodict.validation.memory import has_room, require_room_for_draws
 from retrodict.validation.options import Options
 from retrodict.validation.preparation import PRIOR_DRAWS, Prepared
 from retrodict.validation.provenance import provenance_of
@@ -28,14 +31,13 @@ from retrodict.validation.trial import Examiner, Trial
 
 def checked_fit(given: Problem | Prepared, options: Options) -> CheckedResult:
     started = monotonic()
-    with open_workers(
-        options.cores_for(given.problem if isinstance(given, Prepared) else given), options.progress
-    ) as workers:
+    with open_workers(options.cores, options.progress) as workers:
         workers.show("Reading the model")
         prepared = given if isinstance(given, Prepared) else Prepared.of(given)
-        findings = findings_of(prepared, options, workers)
-        provenance = provenance_of(prepared.declared, options.method, options.seed, monotonic() - started)
-        return assemble(prepared, findings, provenance)
+        with threads_for(prepared.problem, workers) as workers:
+            findings = findings_of(prepared, options, workers)
+            provenance = provenance_of(prepared.declared, options.method, options.seed, monotonic() - started)
+            return assemble(prepared, findings, provenance)
 
 
 def findings_of(prepared: Prepared, options: Options, workers: Workers) -> Findings:
@@ -52,6 +54,7 @@ def findings_of(prepared: Prepared, options: Options, workers: Workers) -> Findi
 
 def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator, workers: Workers) -> Findings:
     problem, density = prepared.problem, prepared.declared
+    require_room_for_draws(prepared, options.draws)
     prior_points = density.draw_prior(PRIOR_DRAWS, rng)
     if problem.slow:
         workers = workers.expecting(estimate_runtime(prepared, options.method, options.draws))
@@ -66,6 +69,7 @@ def _investigate(prepared: Prepared, options: Options, rng: np.random.Generator,
 
     checks = [*trial.checks, mode_search(task.search, prepared, trial.sample.parameters)]
     checks.append(defined_density(task.target, task.atlas, trial.sample.run.pooled, rng))
+    checks.append(compiled_density(prepared.sampled, task.target, trial.sample.run.pooled))
     if problem.reduction:
         checks.append(reduced_density(prepared, task.target, task.atlas, rng))
     evidence = Evidence(problem, density, task.search, trial.sample, prior_points, rng)
@@ -83,9 +87,8 @@ def model_checks(evidence: Evidence, so_far: Sequence[Check]) -> list[Check]:
 def _sample(prepared: Prepared, options: Options, task: Task, first_remedy: str) -> tuple[Examiner, Ascent[Trial]]:
     examiner = Examiner(prepared, options.method, task.atlas)
     # An incomplete search fails the fit whatever the samplers do, so nothing is spent on remedies.
-    ascent = climb_ladder(
-        task, examiner.attempt, options.deadline() if task.search.is_complete else None, options.remedy_evaluations
-    )
+    deadline = options.deadline() if task.search.is_complete else None
+    ascent = climb_ladder(task, examiner.attempt, deadline, options.remedy_evaluations, partial(has_room, prepared))
     attempts = [replace(ascent.attempts[0], remedy=first_remedy), *ascent.attempts[1:]]
     attempts[-1] = replace(attempts[-1], failed=[c.name for c in ascent.outcome.checks if c.status == "fail"])
     why_stopped = ascent.why_stopped if task.search.is_complete else "No remedy mends an incomplete search for modes."

@@ -66,12 +66,16 @@ class Ascent[T]:
 
 
 def climb_ladder[T](
-    task: Task, attempt: Callable[[Task], tuple[T, Run, list[Check]]], deadline: float | None, budget: int
+    task: Task,
+    attempt: Callable[[Task], tuple[T, Run, list[Check]]],
+    deadline: float | None,
+    budget: int,
+    has_room: Callable[[int], bool],
 ) -> Ascent[T]:
     """Make an attempt, then one with each remedy, until none of the checks that it returns fails.
 
     No remedy starts after `deadline`, on the monotonic clock, or if it is expected to take the total past `budget`
-    density evaluations. Without a deadline none is tried.
+    density evaluations, or unless there is room in memory for its draws. Without a deadline none is tried.
     """
     attempts, spent, name, remedies = [], 0, "none", iter(LADDER)
     while True:
@@ -88,6 +92,8 @@ def climb_ladder[T](
             return Ascent(outcome, attempts, "Every remedy was tried.")
         if spent + 2 * run.evaluations * remedy.draws_after(task) / task.effort.draws > budget:
             return Ascent(outcome, attempts, f"The next remedy would pass {budget:,} evaluations.")
+        if not has_room(remedy.draws_after(task)):
+            return Ascent(outcome, attempts, "The next remedy's draws would not fit in memory.")
         if monotonic() > deadline:
             return Ascent(outcome, attempts, "The time for remedies ran out.")
         name, task = remedy.name, remedy.apply(task, run)

@@ -8,7 +8,6 @@ import numpy as np
 from retrodict.inference.samplers import DISPLAY_NAMES, SAMPLERS
 from retrodict.models import inputs
 from retrodict.models.errors import unknown_name
-from retrodict.models.problem import Problem
 
 MAX_DRAWS, MAX_REPLICATES = 1_000_000, 100_000
 
@@ -38,7 +37,3 @@ class Options:
 
     def deadline(self) -> float | None:
         return monotonic() + self.remedy_seconds if self.remedy_seconds else None
-
-    def cores_for(self, problem: Problem) -> int | None:
-        """The user's own code need not be safe to run in threads."""
-        return 1 if problem.slow else self.cores

@@ -1,7 +1,7 @@
 """Name the scalar quantities of a posterior, and lay their draws out as one array."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from typing import Any
@@ -10,34 +10,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from retrodict.inference.density import Density
+from retrodict.inference.values import LARGEST_SMALL, Values
+from retrodict.models.angles import centre_of, unwrapped
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array, finite_array
 from retrodict.models.problem import Problem
 
-# Larger deterministics, such as fitted values, stay in the draws and are neither checked nor summarised.
-_LARGEST_DETERMINISTIC = 100
-
 
 @dataclass(frozen=True)
 class Parameter:
-    """Element `index`, in C order, of a model variable."""
+    """Element `index`, in C order, of a model variable. An angle is unwrapped about its `centre`."""
 
     label: str
     variable: str
     index: int
     is_free: bool
+    centre: float | None = None
+
+    def values_in(self, draws: Mapping[str, Array]) -> Array:
+        values = draws[self.variable].reshape(len(draws[self.variable]), -1)[:, self.index]
+        return values if self.centre is None else unwrapped(values, self.centre)
 
 
-def list_parameters(
-    problem: Problem, density: Density, draws: Mapping[str, Array], largest: int = _LARGEST_DETERMINISTIC
-) -> list[Parameter]:
-    """`draws` have one leading axis. Derived or constrained elements count only if they vary and are finite."""
+def list_parameters(problem: Problem, density: Density, draws: Values, largest: int = LARGEST_SMALL) -> list[Parameter]:
+    """Derived or constrained elements count only if they vary and are finite."""
     free = dict(zip(density.free_names, map(prod, density.shapes), strict=True))
     parameters = []
     for name in dict.fromkeys([*problem.labels, *draws]):
         if name not in draws:
             raise unknown_name("variable in labels", name, draws)
-        shape = draws[name].shape[1:]
+        shape = draws.shapes[name]
         if name not in free and prod(shape) > largest:
             continue
         labels = problem.labels.get(name) or _default_labels(problem, name, shape)
@@ -47,25 +49,31 @@ def list_parameters(
         counts = np.ptp(columns.astype(float), axis=0) > 8 * np.spacing(np.abs(columns.astype(float)).max(axis=0))
         if name in free and (free[name] == prod(shape) or not counts.any()):
             counts[:] = True  # an unknown that never moves is a frozen chain, for the checks to see
-        parameters += [Parameter(label, name, i, name in free) for i, label in enumerate(labels) if counts[i]]
-    return parameters
+        centre = 0.0 if name in density.program.angle_names else None
+        parameters += [Parameter(label, name, i, name in free, centre) for i, label in enumerate(labels) if counts[i]]
+    return recentred(parameters, draws)
+
+
+def recentred(parameters: list[Parameter], draws: Mapping[str, Array]) -> list[Parameter]:
+    """With each angle centred on these draws."""
+    return [p if p.centre is None else replace(p, centre=float(centre_of(p.values_in(draws)))) for p in parameters]
 
 
 def columns_of(parameters: list[Parameter], draws: Mapping[str, Array]) -> Array:
     """(draws, parameters)"""
-    return np.column_stack([draws[p.variable].reshape(len(draws[p.variable]), -1)[:, p.index] for p in parameters])
+    return np.column_stack([parameter.values_in(draws) for parameter in parameters])
 
 
-def known_values(parameters: list[Parameter], values: Mapping[str, ArrayLike], draws: Mapping[str, Array]) -> Array:
+def known_values(parameters: list[Parameter], values: Mapping[str, ArrayLike], draws: Values) -> Array:
     """One value for each parameter, NaN where `values` has none."""
     flat = {}
     for name, value in values.items():
         if name not in draws:
             raise unknown_name("variable in truth", name, draws)
-        flat[name] = finite_array(f"The truth of {name!r}", value).ravel()
-        if flat[name].size != draws[name][0].size:
-            raise InputError(f"The truth of {name!r} has shape {np.shape(value)}, not {draws[name].shape[1:]}.")
-    return np.array([flat[p.variable][p.index] if p.variable in flat else np.nan for p in parameters])
+        flat[name] = finite_array(f"The truth of {name!r}", value).reshape(1, -1)
+        if flat[name].size != prod(draws.shapes[name]):
+            raise InputError(f"The truth of {name!r} has shape {np.shape(value)}, not {draws.shapes[name]}.")
+    return np.array([p.values_in(flat)[0] if p.variable in flat else np.nan for p in parameters])
 
 
 def _default_labels(problem: Problem, name: str, shape: tuple[int, ...]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from retrodict.inference.centring import centred
 from retrodict.inference.charts import conditional_scales
 from retrodict.inference.density import Density
 from retrodict.inference.run import Effort, Task
@@ -23,7 +24,7 @@ SLOW_EVALUATIONS = 100_000
 
 @dataclass(frozen=True)
 class Prepared:
-    """`declared` is the problem's own model. `sampled` is its reduction, if it has one, or the same."""
+    """`declared` is the problem's own model. `sampled` is the same posterior in the samplers' coordinates."""
 
     problem: Problem
     declared: Density
@@ -32,13 +33,15 @@ class Prepared:
     @classmethod
     def of(cls, problem: Problem) -> "Prepared":
         declared = Density(problem.model)
-        sampled = Density(problem.reduction.model) if problem.reduction else declared
+        _refuse_broadcast_observations(declared)
+        sampled = Density(problem.reduction.model) if problem.reduction else centred(declared)
         if not set(declared.free_names) <= set(sampled.variable_names):
             raise InputError(
                 "The problem's model and its reduction have different unknowns. "
                 "If you changed problem.model, fit the model itself: fit(problem.model)."
             )
-        _refuse_broadcast_observations(declared)
+        if declared.program.calls_python and not problem.slow:
+            problem = replace(problem, slow=True)
         return cls(problem, declared, sampled)
 
     def with_data(self, values: Mapping[str, Any]) -> "Prepared":
@@ -47,7 +50,7 @@ class Prepared:
         # A reduction knows how to follow new observations, and no other new data.
         if not set(values) <= set(declared.observed):
             reduction = None
-        sampled = self.sampled.with_data(reduction.data_for(declared.observed)) if reduction else declared
+        sampled = self.sampled.with_data(reduction.data_for(declared.observed)) if reduction else centred(declared)
         own: dict[str, Any] = dict.fromkeys(("exact", "tables", "sheets", "records", "cautions", "predictive_model"))
         return Prepared(replace(self.problem, reduction=reduction, truth={}, **own), declared, sampled)
 

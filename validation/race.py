@@ -19,7 +19,7 @@ _NAMES = {"metropolis": "Random-walk Metropolis", "hmc": "Hand-written HMC", "nu
 
 def race_table(problem: Problem, options: Options) -> Table:
     prepared, rows = Prepared.of(problem), []
-    with open_workers(options.cores_for(problem), options.progress) as workers:
+    with open_workers(options.cores, options.progress) as workers:
         task = prepared.start(_DRAWS, np.random.default_rng(options.seed), workers)
         task = replace(task, effort=replace(task.effort, evaluations=_EVALUATIONS, jumps=False))
         for sampler in SAMPLERS.values():

@@ -1,6 +1,7 @@
 """One replicate of simulation-based calibration: draw a truth, simulate data, fit, and rank the truth."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from retrodict.models.tables import evenly_spaced
 from retrodict.validation.check import Check
 from retrodict.validation.checks.convergence import convergence_checks
 from retrodict.validation.ladder import climb_ladder
+from retrodict.validation.memory import has_room
 from retrodict.validation.options import Options
 from retrodict.validation.parameters import Parameter, columns_of
 from retrodict.validation.preparation import Prepared
@@ -24,13 +26,13 @@ from retrodict.validation.uniformity import RANKED_DRAWS
 
 
 @dataclass(frozen=True)
-class Experiment(ProblemJob):
+class Experiment(ProblemJob[tuple[int, Case | None]]):
     """A record has `ranks`, for each parameter and then the log-likelihood, and `failure`, which names what failed."""
 
     parameters: list[Parameter]
     options: Options
 
-    def __call__(self, replicate: tuple[int, Case | None]) -> Record:
+    def run(self, replicate: tuple[int, Case | None]) -> Record:
         """Without a case, one is drawn from the prior. A failed replicate keeps its ranks, or else counts as a miss."""
         number, case = replicate
         rng = generator_for(self.options.seed, number)
@@ -47,7 +49,8 @@ class Experiment(ProblemJob):
 
         try:
             task = prepared.start(self.options.draws, rng, Workers())
-            ascent = climb_ladder(task, attempt, self.options.deadline(), self.options.remedy_evaluations)
+            deadline, budget = self.options.deadline(), self.options.remedy_evaluations
+            ascent = climb_ladder(task, attempt, deadline, budget, partial(has_room, prepared))
         except NoStartError:
             return {"ranks": np.zeros(len(self.parameters) + 1, dtype=int), "failure": np.array("start")}
         draws = prepared.to_declared(evenly_spaced(ascent.outcome.pooled, RANKED_DRAWS))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from retrodict.models.angles import unwrapped
 from retrodict.models.inputs import Array
 from retrodict.models.tables import Table
 from retrodict.validation.check import Check, Checked
@@ -48,14 +49,19 @@ class CheckedResult(Checked):
         """The posterior of `function(...)`, which is called for each draw with the variables that it names."""
         self.require_trust()
         posterior = self.idata["posterior"].dataset
-        return push_through(function, {str(name): variable.to_numpy() for name, variable in posterior.items()})
+        draws = {str(name): values.variable for name, values in posterior.items()}
+        return push_through(function, draws, (posterior.sizes["chain"], posterior.sizes["draw"]))
 
     def values(self, group: str = "posterior") -> Array:
-        """The draws as (chains, draws, parameters)."""
+        """The draws as (chains, draws, parameters). Angles are unwrapped about their mean."""
         draws = {name: self.idata[group][name].to_numpy() for name in set(self.parameters["variable"])}
         flat = {name: values.reshape(*values.shape[:2], -1) for name, values in draws.items()}
         places = zip(self.parameters["variable"], self.parameters["element"], strict=True)
-        return np.stack([flat[name][..., element] for name, element in places], axis=-1).astype(float)
+        values = np.stack([flat[name][..., element] for name, element in places], axis=-1).astype(float)
+        if "centre" in self.parameters:
+            centres = self.parameters["centre"].to_numpy()
+            values = np.where(np.isnan(centres), values, unwrapped(values, centres))
+        return values
 
     def with_tables(self, *tables: Table) -> Self:
         self.require_trust()

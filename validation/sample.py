@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from retrodict.inference.run import Run
+from retrodict.inference.values import Values
 from retrodict.models.inputs import Array
 from retrodict.validation.parameters import Parameter, columns_of, list_parameters
 from retrodict.validation.preparation import Prepared
@@ -20,7 +21,7 @@ class Sample:
 
     run: Run
     points: Array
-    draws: dict[str, Array]
+    draws: Values
     parameters: list[Parameter]
     values: Array
 

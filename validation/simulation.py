@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from retrodict.inference.density import Density
+from retrodict.inference.journal import Record
+from retrodict.inference.workers import Workers, threads_for
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
@@ -22,7 +24,7 @@ type Case = tuple[Array, dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class ProblemJob:
+class ProblemJob[T]:
     """Whatever is compiled is left behind when the job is pickled, and is made again where it arrives."""
 
     problem: Problem
@@ -30,6 +32,13 @@ class ProblemJob:
     @cached_property
     def prepared(self) -> Prepared:
         return Prepared.of(self.problem)
+
+    def __call__(self, item: T) -> Record:
+        with threads_for(self.problem, Workers()):  # an executor may run jobs on threads
+            return self.run(item)
+
+    def run(self, item: T) -> Record:
+        raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -18,7 +18,7 @@ from retrodict.validation.sample import Sample
 
 # Past this, a random walk needs more steps than any budget here allows.
 _MOST_UNKNOWNS_FOR_METROPOLIS = 100
-_MOST_REFERENCE_DRAWS = 10_000
+MOST_REFERENCE_DRAWS = 10_000
 # A cross-check may spend this many times the evaluations of the run that it checks.
 _REFERENCE_COST = 30
 
@@ -87,7 +87,7 @@ class Examiner:
         others.sort(key=lambda name: name != self._prepared.problem.cross_check)
         effort = replace(
             task.effort,
-            draws=int(np.clip(task.effort.draws, 500, _MOST_REFERENCE_DRAWS)),
+            draws=int(np.clip(task.effort.draws, 500, MOST_REFERENCE_DRAWS)),
             evaluations=min(task.effort.evaluations, _REFERENCE_COST * sample.run.evaluations),
         )
         checks: list[Check] = []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from numba.core.errors import NumbaError
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
 from pytensor.compile.ops import ViewOp
@@ -18,10 +19,13 @@ from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.scalar import Softplus
+from pytensor.sparse import SparseTensorType
 from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.random.type import RandomGeneratorType
+from pytensor.tensor.random.type import AbstractRandomGeneratorType
 from pytensor.tensor.rewriting.math import local_pow_specialize
+
+from retrodict.inference.compiler.graphs import has_complex_numbers
 
 
 def without_assertions(outputs: Sequence[Any]) -> list[Any]:
@@ -47,14 +51,32 @@ def _function(inputs: Sequence[Any], outputs: Sequence[Any], mode: Any) -> Calla
     return call
 
 
+def _compiled_if_possible(inputs: Sequence[Any], outputs: Sequence[Any]) -> Callable[..., list[np.ndarray]]:
+    """Numba says only at the first call whether it can compile a graph."""
+    has_inner_graph = any(isinstance(node.op, HasInnerGraph) for node in toposort(outputs))
+    if not has_inner_graph or has_complex_numbers(outputs):
+        return numpy_function(inputs, outputs)
+    function = _function(inputs, outputs, "NUMBA")
+
+    def call(*arguments: Any) -> list[np.ndarray]:
+        nonlocal function
+        try:
+            return function(*arguments)
+        except NumbaError:
+            function = numpy_function(inputs, outputs)
+            return function(*arguments)
+
+    return call
+
+
 class BatchFunction:
     """`outputs` as a function of `varying`, which gain a leading axis of draws, and of `fixed`, which do not.
 
-    Plain graphs are vectorised. Those with loops or compound distributions are compiled and called draw by draw.
+    Plain graphs are vectorised. Those with loops, compound distributions or sparse matrices are called draw by draw.
     """
 
     def __init__(self, varying: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> None:
-        stored = [v for v in graph_inputs(outputs) if isinstance(v.type, RandomGeneratorType)]
+        stored = [v for v in graph_inputs(outputs) if isinstance(v.type, AbstractRandomGeneratorType)]
         generators = [generator.type() for generator in stored]
         outputs = clone_replace(list(outputs), dict(zip(stored, generators, strict=True)))
         self._generator_count = len(generators)
@@ -63,7 +85,7 @@ class BatchFunction:
         vectorised = _vectorise(outputs, dict(zip(varying, batched, strict=True)), count)
         self._is_vectorised = vectorised is not None
         if vectorised is None:
-            self._call = _function([*varying, *fixed, *generators], outputs, "NUMBA")
+            self._call = _compiled_if_possible([*varying, *fixed, *generators], outputs)
         else:
             self._call = numpy_function([count, *batched, *fixed, *generators], vectorised)
 
@@ -90,6 +112,8 @@ def _vectorise(outputs: Sequence[Any], batched: dict[Any, Any], count: Any) -> l
     mapped = dict(batched)
     for node in nodes:
         changed = {v: mapped[v] for v in node.inputs if v in mapped}
+        if changed and any(isinstance(v.type, SparseTensorType) for v in [*node.inputs, *node.outputs]):
+            return None
         if isinstance(node.op, RandomVariable):
             mapped[node.outputs[1]] = _batch_of_draws(node, changed, count)
         elif isinstance(node.op, ViewOp) and changed:  # every Deterministic has one, and it would be run draw by draw

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from threading import Lock
@@ -11,7 +12,10 @@ import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from numba.core.errors import NumbaError
 from pytensor.compile.mode import get_mode
+from pytensor.compile.ops import FromFunctionOp
+from pytensor.graph import rewrite_graph
 from pytensor.graph.basic import Constant
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
@@ -19,12 +23,15 @@ from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 from pytensor.raise_op import Assert
 from pytensor.scalar import get_scalar_type
+from pytensor.sparse import CSM, SparseTensorType, csm_properties
 from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import DimShuffle
 
 from retrodict.inference.compiler.batch import numpy_function
+from retrodict.inference.compiler.graphs import has_complex_numbers
 from retrodict.inference.native.cache import c_callback, source_key
 from retrodict.inference.native.target import KERNEL_SIGNATURE, pointer
+from retrodict.models.errors import InputError
 
 type Shape = tuple[int, ...]
 
@@ -48,25 +55,27 @@ class Kernel:
     """`outputs` are a scalar log-density and, optionally, its gradient for each of `unknowns`."""
 
     def __init__(self, unknowns: Sequence[Any], data: Sequence[Any], outputs: Sequence[Any]) -> None:
-        invariants = _invariants(unknowns, outputs)
-        # Scalars travel as plain numbers. As arrays, each would cost an allocation or a reference count.
-        slots = [v.type() if v.ndim else get_scalar_type(v.dtype)() for v in invariants]
-        stand_ins = [slot if v.ndim else pt.tensor_from_scalar(slot) for v, slot in zip(invariants, slots, strict=True)]
-        outputs = clone_replace(list(outputs), dict(zip(invariants, stand_ins, strict=True)))
-        self._prepare = numpy_function(data, invariants)
-        # Warnings here are about speed and caching (object mode, no C++ compiler), and the user cannot act on them.
-        # With fast maths, code fresh from the compiler rounds unlike its cached copy, and a seed gives other draws.
-        with _compiling, warnings.catch_warnings(action="ignore"), pytensor.config.change_flags(numba__fastmath=False):
-            function = pytensor.function(
-                [*unknowns, *slots],
-                [output if output.ndim else pt.scalar_from_tensor(output) for output in outputs],
-                mode=get_mode("NUMBA").register((dfs_rewriter(_drop_broadcast_assertion), 40)),
-                on_unused_input="ignore",
-            )
-            self._callback = _wrap(function.vm.jit_fn, unknowns, slots, with_gradient=len(outputs) > 1)
+        is_complex = has_complex_numbers(outputs)
+        outputs = list(outputs) if is_complex else rewrite_graph(list(outputs), include=["canonicalize"])
+        self._invariants: list[Any] = []
+        inputs, stand_ins = list(unknowns), {}
+        for invariant in _invariants(unknowns, outputs):
+            parts = _dense_parts(invariant)
+            slots = [part.type() for part in parts]
+            self._invariants += parts
+            inputs += slots
+            stand_ins[invariant] = _assembled(invariant, slots)
+        outputs = clone_replace(outputs, stand_ins)
+        self._prepare = numpy_function(data, self._invariants)
+        self._callback = None
+        if not is_complex:
+            with suppress(NumbaError, NotImplementedError):
+                self._callback = _compile(inputs, len(unknowns), outputs)
+        if self._callback is None:
+            self._callback = _compile(inputs, len(unknowns), _in_numpy(inputs, outputs))
 
     def bind(self, shapes: Sequence[Shape], data: Sequence[np.ndarray]) -> BoundKernel:
-        arrays = [np.asarray(array, order="C") for array in self._prepare(*data)]
+        arrays = list(map(_as_declared, self._invariants, self._prepare(*data)))
         table, offset = [], 0
         for shape in shapes:
             table += [offset, *shape]
@@ -74,6 +83,62 @@ class Kernel:
         for array in arrays:
             table += [array.ctypes.data, *array.shape]
         return BoundKernel(self._callback, np.array(table, dtype=np.int64), arrays)
+
+
+def _dense_parts(invariant: Any) -> list[Any]:
+    """The arrays that the kernel is given for it."""
+    if isinstance(invariant.type, SparseTensorType):
+        return list(csm_properties(invariant))
+    return [invariant]
+
+
+def _assembled(invariant: Any, slots: Sequence[Any]) -> Any:
+    if not isinstance(invariant.type, SparseTensorType):
+        return slots[0]
+    matrix = CSM(invariant.type.format)(*slots)
+    matrix.type = invariant.type  # the shape is known, and PyTensor cannot assert that of a sparse matrix
+    return matrix
+
+
+def _as_declared(variable: Any, value: Any) -> np.ndarray:
+    """The kernel reads the type that the graph declares. NumPy may give a wider one, as for a cumulative sum."""
+    array = np.asarray(value, dtype=variable.dtype, order="C")
+    if array.dtype.kind in "biu" and array.dtype != np.asarray(value).dtype and (array != value).any():
+        raise InputError(
+            f"The model computes numbers up to {np.abs(value).max():,} from its data, in a type that cannot hold "
+            f"them ({variable.dtype}). Turn the data into floats first, with .astype('float64')."
+        )
+    return array
+
+
+def _in_numpy(inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+    """The whole graph as one call back into Python, for what Numba cannot compile."""
+    function = numpy_function(inputs, outputs)
+
+    def evaluate(*values: np.ndarray) -> list[np.ndarray]:
+        return [np.array(result, dtype=output.dtype) for result, output in zip(function(*values), outputs, strict=True)]
+
+    return FromFunctionOp(evaluate, [v.type for v in inputs], [v.type for v in outputs], None)(
+        *inputs, return_list=True
+    )
+
+
+def _compile(inputs: Sequence[Any], unknown_count: int, outputs: Sequence[Any]) -> Any:
+    # Scalars travel as plain numbers. As arrays, each would cost an allocation or a reference count.
+    unknowns, data = inputs[:unknown_count], inputs[unknown_count:]
+    numbers = {slot: get_scalar_type(slot.dtype)() for slot in data if slot.ndim == 0}
+    slots = [numbers.get(slot, slot) for slot in data]
+    outputs = clone_replace(list(outputs), {slot: pt.tensor_from_scalar(number) for slot, number in numbers.items()})
+    # Warnings here are about speed and caching (object mode, no C++ compiler), and the user cannot act on them.
+    # With fast maths, code fresh from the compiler rounds unlike its cached copy, and a seed gives other draws.
+    with _compiling, warnings.catch_warnings(action="ignore"), pytensor.config.change_flags(numba__fastmath=False):
+        function = pytensor.function(
+            [*unknowns, *slots],
+            [output if output.ndim else pt.scalar_from_tensor(output) for output in outputs],
+            mode=get_mode("NUMBA").register((dfs_rewriter(_drop_broadcast_assertion), 40)),
+            on_unused_input="ignore",
+        )
+        return _wrap(function.vm.jit_fn, unknowns, slots, with_gradient=len(outputs) > 1)
 
 
 @node_rewriter([Assert])

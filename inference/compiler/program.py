@@ -10,16 +10,25 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.distributions.transforms import _default_transform
-from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import IntervalTransform
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import rewrite_graph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import MvNormalRV, NormalRV
 
 from retrodict.inference.compiler.batch import BatchFunction, numpy_function, without_assertions
+from retrodict.inference.compiler.circular import CutCircle, log_terms
+from retrodict.inference.compiler.graphs import (
+    calls_python,
+    has_complex_numbers,
+    on_inputs,
+    operations,
+    plain,
+    plain_input,
+    stabilised,
+    underlying_rv,
+)
 from retrodict.inference.compiler.kernel import Kernel
 from retrodict.inference.compiler.structure import Structure
 
@@ -29,6 +38,8 @@ _programs_lock = Lock()
 
 
 def program_for(model: pm.Model, structure: Structure) -> "Program":
+    if structure.key is None:
+        return Program(model, structure)
     with _programs_lock:
         program = _programs.pop(structure.key, None) or Program(model, structure)
         _programs[structure.key] = program
@@ -45,12 +56,20 @@ class Program:
         self._free, self._observed = list(model.free_RVs), list(model.observed_RVs)
         self._potentials, self._deterministics = list(model.potentials), list(model.deterministics)
         self._transforms: dict[Any, Any] = dict.fromkeys(self._observed) | structure.transforms
-        self._unknowns = [model.rvs_to_values[rv] if self._transforms[rv] else rv.type() for rv in self._free]
-        self._observations = [model.rvs_to_values[rv].type() for rv in self._observed]
-        self._slots = {variable: variable.type() for variable in structure.shared}
-        self._shared = list(self._slots.values())
+        self._values = {rv: model.rvs_to_values[rv] if self._transforms[rv] else rv.type() for rv in self._free}
+        self._values |= {rv: model.rvs_to_values[rv].type() for rv in self._observed}
+        self._slots = {variable: plain_input(variable) for variable in [*self._values.values(), *structure.shared]}
+        self._unknowns = [self._slots[self._values[rv]] for rv in self._free]
+        self._observations = [self._slots[self._values[rv]] for rv in self._observed]
+        self._shared = [self._slots[variable] for variable in structure.shared]
         self._data = [*self._observations, *self._shared]
-        self._values = dict(zip(self._free + self._observed, self._unknowns + self._observations, strict=True))
+        self._variables: dict[tuple[str, ...], BatchFunction] = {}
+        self.angle_names = [rv.name for rv in self._free if isinstance(self._transforms[rv], CutCircle)]
+
+    @cached_property
+    def calls_python(self) -> bool:
+        """Whether the user's own Python runs at each evaluation. It may be slow, and unsafe on two threads."""
+        return any(map(calls_python, operations([self._log_density, *self._deterministics])))
 
     @cached_property
     def why_prior_is_unknown(self) -> str | None:
@@ -58,10 +77,11 @@ class Program:
         if self._potentials:
             return f"simulation ignores the Potential {self._potentials[0].name!r}"
         for rv in self._free:
-            if isinstance(rv.owner.op, FlatRV | HalfFlatRV):
+            drawn = underlying_rv(rv)
+            if isinstance(drawn.owner.op, FlatRV | HalfFlatRV):
                 return f"{rv.name!r} has a flat prior, which cannot be drawn from"
-            transform = self._transforms[rv]
-            if transform is not None and type(transform) is not type(_default_transform(rv.owner.op, rv)):
+            transform, default = self._transforms[rv], _default_transform(drawn.owner.op, drawn)
+            if transform is not None and (default is None or transform.name != default.name):
                 return f"simulation ignores the constraint that a transform puts on {rv.name!r}"
         return None
 
@@ -92,6 +112,8 @@ class Program:
 
     @cached_property
     def gradient_kernel(self) -> Kernel | None:
+        if has_complex_numbers([self._log_density]):
+            return None
         try:
             slopes = pt.grad(self._stable_log_density, self._unknowns, disconnected_inputs="ignore")
         except (NotImplementedError, NullTypeGradError):
@@ -103,14 +125,27 @@ class Program:
         return self._batch(self._unknowns, self._data, [self._log_density])
 
     @cached_property
-    def constrain(self) -> BatchFunction:
-        """The free variables, then the deterministics, in the model's own units."""
-        return self._batch(self._unknowns, self._data, self._given_values(self._free + self._deterministics))
+    def log_jacobian(self) -> BatchFunction:
+        """What the unconstrained coordinates add to the log-density."""
+        terms = [
+            plain(transform.log_jac_det(self._values[rv], *rv.owner.inputs)).sum()
+            for rv, transform in self._transforms.items()
+            if transform is not None
+        ]
+        return self._batch(self._unknowns, self._data, self._given_values([pt.add(*terms, np.float64(0))]))
+
+    def variables(self, names: tuple[str, ...]) -> BatchFunction:
+        """These free variables and deterministics, in the model's own units."""
+        if names not in self._variables:
+            by_name = {variable.name: variable for variable in self._free + self._deterministics}
+            outputs = self._given_values([by_name[name] for name in names])
+            self._variables[names] = self._batch(self._unknowns, self._data, outputs)
+        return self._variables[names]
 
     @cached_property
     def unconstrain(self) -> BatchFunction:
-        natural = {rv: rv.type() for rv in self._free}
-        outputs = clone_replace(list(map(self._unconstrained, self._free)), natural)
+        natural = {rv: plain_input(rv) for rv in self._free}
+        outputs = on_inputs(list(map(self._unconstrained, self._free)), natural)
         return self._batch(list(natural.values()), self._data, outputs)
 
     @cached_property
@@ -128,7 +163,7 @@ class Program:
     @cached_property
     def simulate(self) -> BatchFunction:
         """New observations, given the unknowns."""
-        free_values = dict(zip(self._free, self._unknowns, strict=True))
+        free_values = {rv: self._values[rv] for rv in self._free}
         outputs = replace_rvs_by_values(self._observed, rvs_to_values=free_values, rvs_to_transforms=self._transforms)
         return self._batch(self._unknowns, self._data, outputs)
 
@@ -171,16 +206,14 @@ class Program:
     @cached_property
     def _log_density(self) -> Any:
         terms = self._terms + self._given_values(self._potentials)
-        return pt.add(*(term.sum() for term in terms), np.float64(0))
+        return pt.add(*(plain(term).sum() for term in terms), np.float64(0))
 
     @cached_property
     def _stable_log_density(self) -> Any:
-        return rewrite_graph(self._on_slots([self._log_density])[0], include=["canonicalize", "stabilize"])
+        return stabilised(self._on_slots([self._log_density]))[0]
 
     def _log_terms(self, variables: Sequence[Any], jacobian: bool) -> list[Any]:
-        return transformed_conditional_logp(
-            variables, rvs_to_values=self._values, rvs_to_transforms=self._transforms, jacobian=jacobian
-        )
+        return log_terms(variables, self._values, self._transforms, jacobian)
 
     def _given_values(self, graphs: Sequence[Any]) -> list[Any]:
         return replace_rvs_by_values(graphs, rvs_to_values=self._values, rvs_to_transforms=self._transforms)
@@ -190,11 +223,10 @@ class Program:
         return rv if transform is None else transform.forward(rv, *rv.owner.inputs)
 
     def _on_slots(self, graphs: Sequence[Any]) -> list[Any]:
-        return clone_replace(list(graphs), self._slots)
+        return on_inputs(graphs, self._slots)
 
     def _batch(self, varying: Sequence[Any], fixed: Sequence[Any], outputs: Sequence[Any]) -> BatchFunction:
         return BatchFunction(varying, fixed, without_assertions(self._on_slots(outputs)))
 
     def _kernel(self, outputs: Sequence[Any]) -> Kernel:
-        outputs = rewrite_graph(without_assertions(outputs), include=["canonicalize"])
-        return Kernel(self._unknowns, self._data, outputs)
+        return Kernel(self._unknowns, self._data, without_assertions(outputs))

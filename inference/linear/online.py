@@ -68,26 +68,41 @@ class LinearGaussian:
         return other
 
     def update(
-        self, sensors: ArrayLike, steps: ArrayLike, values: ArrayLike, noise: ArrayLike, with_past: Array | None = None
+        self,
+        sensors: ArrayLike,
+        steps: ArrayLike,
+        values: ArrayLike,
+        *,
+        noise_sd: ArrayLike | None = None,
+        noise_covariance: ArrayLike | None = None,
+        with_past: Array | None = None,
     ) -> None:
         """Take in readings, in any order. `steps` are their times, and need not be whole.
 
-        `noise` is their variance, or their covariance matrix. `with_past`, (new, earlier), is the covariance of
-        their noise with that of all earlier readings.
+        Give `noise_sd`, for all or for each, or the matrix `noise_covariance`. `with_past`, (new, earlier), is the
+        covariance of their noise with that of all earlier readings.
         """
         values = np.atleast_1d(inputs.finite_array("values", values))
-        self.expect(inputs.one_or_each("sensors", sensors, len(values), "reading"), steps, noise, with_past)
+        sensors = inputs.one_or_each("sensors", sensors, len(values), "reading")
+        self.expect(sensors, steps, noise_sd=noise_sd, noise_covariance=noise_covariance, with_past=with_past)
         self.receive(values)
 
-    def expect(self, sensors: ArrayLike, steps: ArrayLike, noise: ArrayLike, with_past: Array | None = None) -> None:
+    def expect(
+        self,
+        sensors: ArrayLike,
+        steps: ArrayLike,
+        *,
+        noise_sd: ArrayLike | None = None,
+        noise_covariance: ArrayLike | None = None,
+        with_past: Array | None = None,
+    ) -> None:
         """Do beforehand all of an `update` that does not need the values, for the next readings or for all to come.
 
         `receive` then takes their values, in this order. If the plan is broken, `update` or `expect` replaces it.
         """
         count = np.broadcast(sensors, steps).size
         old, new, picks = self.count, self.count + count, self._interpolation(sensors, steps, count)
-        noise = inputs.finite_array("noise", noise)
-        noise = noise if noise.shape == (count, count) else np.diag(inputs.spreads("noise", noise, count, "reading"))
+        noise = _noise_covariance(noise_sd, noise_covariance, count)
         self._make_room(new)
         gains, whitener = self._gains[:old], self._whitener[:old, :old]
         touched = np.unique(picks.indices)
@@ -215,3 +230,14 @@ class LinearGaussian:
             band = fftconvolve(band, self.in_time[:, None], axes=(0, 2))[:times, :, :times].reshape(times, -1)
             covariance[start : start + times, start:], covariance[start:, start : start + times] = band, band.T
         return covariance
+
+
+def _noise_covariance(sd: ArrayLike | None, covariance: ArrayLike | None, count: int) -> Array:
+    if sd is not None and covariance is None:
+        return np.diag(inputs.spreads("noise_sd", sd, count, "reading") ** 2)
+    if sd is not None or covariance is None:
+        raise InputError("Give the readings' noise as either noise_sd or noise_covariance.")
+    matrix = inputs.finite_array("noise_covariance", covariance)
+    if matrix.shape != (count, count):
+        raise InputError(f"noise_covariance has shape {matrix.shape}, not {(count, count)}. For sds, give noise_sd.")
+    return matrix

@@ -6,14 +6,45 @@ The key used here covers the helpers too.
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numba
 import pytensor
+from numba.core import caching
 from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+
+# What unpickling raises for a file that is cut short or overwritten.
+_DAMAGE = (OSError, EOFError, UnpicklingError, ValueError, IndexError, KeyError, TypeError, AttributeError, ImportError)
+
+
+class _ForgivingCacheFile(caching.IndexDataCacheFile):
+    """A cache only saves time. A damaged entry is compiled again, and one that cannot be written is done without."""
+
+    _cache_path: str
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(*_DAMAGE):
+            return super()._load_index()
+        return {}
+
+    def _load_data(self, name: str) -> Any:
+        with suppress(*_DAMAGE):
+            return super()._load_data(name)
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError):
+            Path(self._cache_path).mkdir(parents=True, exist_ok=True)
+            super().save(key, data)
+
+
+# Numba has no setting for this, and PyTensor's functions need it as much as ours.
+caching.IndexDataCacheFile = _ForgivingCacheFile
 
 
 @cache

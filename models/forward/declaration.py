@@ -40,6 +40,7 @@ def forward_model(
 
     Args:
         function: Takes the parameters by name and returns a prediction of exactly the data's shape.
+        data: If they are complex, both parts are fitted, with independent noise of the same size.
         priors: For each parameter, an unnamed PyMC distribution such as `pm.Normal.dist(0, 1)`.
         noise: A `Noise`, or a known Gaussian sd. By default a Gaussian sd, "sigma", is fitted.
         gradient: For a NumPy function: takes the same parameters and returns, by name, derivatives of shape
@@ -49,33 +50,38 @@ def forward_model(
         x: Where the data were measured, for the report's figure.
         truth: For synthetic data, the true parameters.
     """
-    observed = inputs.finite_array("data", data)
+    is_complex = np.iscomplexobj(data)
+    real = inputs.finite_array("data", np.real(data) if is_complex else data)
+    observed = np.array([real, inputs.finite_array("data", np.imag(data))]) if is_complex else real
     noise = noise if isinstance(noise, Noise) else Noise(sd=noise)
     if kind not in ("auto", "pytensor", "numpy"):
         raise unknown_name("kind", kind, ["auto", "pytensor", "numpy"])
     if gradient and kind == "pytensor":
         raise InputError("A PyTensor function is differentiated automatically. Leave out gradient.")
     _match_names(function, priors, noise)
-    sites = None if x is None else inputs.vector("x", x, len(np.atleast_1d(observed)), "measurement")
+    sites = None if x is None else inputs.vector("x", x, len(np.atleast_1d(real)), "measurement")
 
     with pm.Model() as model:
         parameters = {name: register_prior(name, prior) for name, prior in priors.items()}
         draws = {name: _trial_draws(name, rv, seed) for seed, (name, rv) in enumerate(parameters.items())}
-        simulator = Simulator(function, gradient, {k: v.shape[1:] for k, v in draws.items()}, observed.shape)
+        simulator = Simulator(function, gradient, {k: v.shape[1:] for k, v in draws.items()}, real.shape, is_complex)
         flat_draws = np.hstack([values.reshape(_TRIAL_DRAWS, -1) for values in draws.values()])
         prediction = None if gradient or kind == "numpy" else _trace(simulator, parameters, flat_draws, kind)
         is_external = prediction is None
         if is_external:
             try_out(simulator, flat_draws)
             prediction = Predict(simulator)(pt.concatenate([rv.ravel() for rv in parameters.values()]))
-        noise.observe(_OBSERVED, prediction, observed)
+        noise.observe(_OBSERVED, prediction, observed, real.shape)
     route = "its supplied gradient" if gradient else "finite differences" if is_external else "automatic gradients"
+    measurements = f"{real.size:,} complex measurements" if is_complex else f"{real.size:,} measurements"
     return Problem(
         model,
         title=title,
-        description=f"{observed.size:,} measurements, and a forward function with {route}. {noise.description}",
+        description=f"{measurements}, and a forward function with {route}. {noise.description}",
         truth=truth or {},
-        tables=lambda posterior, _: prediction_tables(prediction, parameters, observed, sites, noise, posterior),
+        tables=lambda posterior, _: prediction_tables(
+            prediction, parameters, observed, is_complex, sites, noise, posterior
+        ),
         faults=simulator.take_faults if is_external else None,
         slow=is_external,
     )
@@ -111,6 +117,11 @@ def _trace(simulator: Simulator, parameters: Mapping[str, Any], flat_draws: Arra
     except Exception:
         if kind == "pytensor":
             raise
+        return None
+    # PyTensor has no gradients for complex numbers, and some of its simplifications hold for real ones only.
+    if simulator.is_complex or any(getattr(v, "dtype", "").startswith("complex") for v in ancestors([prediction])):
+        if kind == "pytensor":
+            raise InputError("PyTensor cannot differentiate complex numbers. Leave out kind='pytensor'.")
         return None
     if kind == "auto" and not set(ancestors([prediction])).issuperset(parameters.values()):
         return None

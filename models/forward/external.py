@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph.basic import Apply
+from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 
 from retrodict.models.errors import InputError, unknown_name
@@ -15,19 +15,26 @@ from retrodict.models.inputs import Array
 type Shape = tuple[int, ...]
 
 _FAULTS_KEPT = 3
+_ROUNDING = 1e-10
 
 
 class Simulator:
-    """Calls the user's functions with one flat vector of parameters, and keeps note of where they raise."""
+    """Calls the user's functions with one flat vector of parameters, and keeps note of where they raise.
+
+    For complex data, what they return gains a first axis: the real parts, then the imaginary ones.
+    """
 
     def __init__(
         self,
         function: Callable[..., Any],
         gradient: Callable[..., Any] | None,
         shapes: Mapping[str, Shape],
-        out: Shape,
+        data_shape: Shape,
+        is_complex: bool,
     ) -> None:
-        self.function, self.gradient, self.shapes, self.output_shape = function, gradient, shapes, out
+        self.function, self.gradient, self.shapes = function, gradient, shapes
+        self.data_shape, self.is_complex = data_shape, is_complex
+        self.output_shape = (2, *data_shape) if is_complex else data_shape
         self._ends = np.cumsum([prod(shape) for shape in shapes.values()])
         self._faults: list[str] = []
 
@@ -39,9 +46,22 @@ class Simulator:
         }
 
     def predict(self, flat: Array) -> Array:
-        prediction = np.array(self.function(**self.arguments(flat)), dtype=float)
-        require_shape(prediction.shape, self.output_shape)
-        return prediction
+        prediction = self.function(**self.arguments(flat))
+        if isinstance(prediction, Variable):  # written with PyTensor's functions
+            prediction = prediction.eval(mode="FAST_COMPILE")
+        require_shape(np.shape(prediction), self.data_shape)
+        return self._as_real(prediction)
+
+    def _as_real(self, values: Any) -> Array:
+        if self.is_complex:
+            return np.array([np.real(values), np.imag(values)], dtype=float)
+        # np.roots and the like give complex numbers whose imaginary parts are zero, or rounding.
+        if np.iscomplexobj(values) and (np.abs(np.imag(values)) > _ROUNDING * np.abs(values).max()).any():
+            raise InputError(
+                "The forward function returns complex numbers, but the data are real. Return what was measured, "
+                "such as abs(z) or z.real, or give complex data to fit both parts."
+            )
+        return np.array(np.real(values), dtype=float)
 
     def jacobian(self, flat: Array) -> Array:
         """(data size, parameter size)"""
@@ -52,10 +72,10 @@ class Simulator:
         for name in parts.keys() - self.shapes.keys():
             raise unknown_name("parameter in the gradient", name, self.shapes)
         for name, shape in self.shapes.items():
-            if name not in parts or np.shape(parts[name]) != self.output_shape + shape:
+            if name not in parts or np.shape(parts[name]) != self.data_shape + shape:
                 found = f"shape {np.shape(parts[name])}" if name in parts else "nothing"
-                raise InputError(f"gradient gave {found} for {name!r}; shape {self.output_shape + shape} is needed.")
-        return np.hstack([np.reshape(parts[name], (prod(self.output_shape), -1)) for name in self.shapes], dtype=float)
+                raise InputError(f"gradient gave {found} for {name!r}; shape {self.data_shape + shape} is needed.")
+        return np.hstack([self._as_real(parts[name]).reshape(prod(self.output_shape), -1) for name in self.shapes])
 
     def guarded(self, method: Callable[[Array], Array], flat: Array, shape: Shape) -> Array:
         """NaN in place of an exception, which could not pass through a compiled sampler."""

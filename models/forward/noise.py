@@ -46,26 +46,28 @@ class Noise:
         correlated = "" if self.covariance is None and self.correlation is None else "correlated, "
         return f"The noise is {correlated}{family}, and its size is {'fitted' if self.is_fitted else 'fixed'}."
 
-    def observe(self, name: str, prediction: Any, data: Array) -> None:
-        """Declare the likelihood in the current model."""
+    def observe(self, name: str, prediction: Any, data: Array, shape: tuple[int, ...]) -> None:
+        """Declare the likelihood in the current model. `shape` is that of the data, or of each part of complex data."""
         tails = {}
         if self.degrees_of_freedom is not None:
             tails["nu"] = inputs.positive_number("degrees_of_freedom", self.degrees_of_freedom)
         if self.covariance is None and self.correlation is None:
-            (pm.StudentT if tails else pm.Normal)(name, mu=prediction, sigma=self._scale(data), observed=data, **tails)
+            (pm.StudentT if tails else pm.Normal)(
+                name, mu=prediction, sigma=self._scale(data, shape), observed=data, **tails
+            )
             return
-        if data.ndim != 1:
-            raise InputError(f"Correlated noise needs data of shape (n,), not {data.shape}.")
+        if len(shape) != 1:
+            raise InputError(f"Correlated noise needs data of shape (n,), not {shape}.")
         if self.covariance is not None:
-            factor = inputs.covariance_factor("covariance", self.covariance, data.size)
+            factor = inputs.covariance_factor("covariance", self.covariance, shape[0])
         else:
-            unit = inputs.covariance_factor("correlation", np.asarray(self.correlation), data.size)
+            unit = inputs.covariance_factor("correlation", np.asarray(self.correlation), shape[0])
             if not np.allclose((unit**2).sum(axis=1), 1):
                 raise InputError("A correlation matrix has ones on its diagonal. Pass a covariance as covariance.")
-            factor = (self._scale(data) * np.ones(data.size))[:, None] * unit
+            factor = (self._scale(data, shape) * np.ones(shape))[:, None] * unit
         (pm.MvStudentT if tails else pm.MvNormal)(name, mu=prediction, chol=factor, observed=data, **tails)
 
-    def _scale(self, data: Array) -> Any:
+    def _scale(self, data: Array, shape: tuple[int, ...]) -> Any:
         if isinstance(self.sd, Variable):
             return register_prior(NOISE_VARIABLE, self.sd)
         if self.sd is None:
@@ -73,8 +75,8 @@ class Noise:
                 raise InputError("The data do not vary, so the noise has no natural scale. Give Noise(sd=...).")
             return pm.HalfNormal(NOISE_VARIABLE, data.std())
         sd = inputs.finite_array("The noise sd", self.sd)
-        if sd.ndim > data.ndim or any(a not in (1, b) for a, b in zip(sd.shape[::-1], data.shape[::-1], strict=False)):
-            raise InputError(f"The noise sd has shape {sd.shape}, but the data have shape {data.shape}.")
+        if sd.ndim > len(shape) or any(a not in (1, b) for a, b in zip(sd.shape[::-1], shape[::-1], strict=False)):
+            raise InputError(f"The noise sd has shape {sd.shape}, but the data have shape {shape}.")
         inputs.positive_number("The noise sd", sd.min())
         return sd
 

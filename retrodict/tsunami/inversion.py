@@ -55,7 +55,9 @@ class Inversion:
             noise[np.ix_(new - old, own)] = gauges[station].shared_noise(readings[:, new], readings[:, own])
         times, heights, white, _ = readings[:, old:]
         own_noise = noise[:, old:] + np.diag(white**2)
-        self.engine.update(stations[old:], times / self.twin.step, heights, own_noise, noise[:, :old])
+        self.engine.update(
+            stations[old:], times / self.twin.step, heights, noise_covariance=own_noise, with_past=noise[:, :old]
+        )
 
     def history(self, station: int, step: int) -> tuple[Array, Array, Array]:
         """The times of the readings, and one forecast value's mean and variance as they stood at each."""

@@ -1,5 +1,6 @@
 """Faults to plant."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,17 @@ import pytensor.tensor as pt
 
 from retrodict.inference.samplers import SAMPLERS
 from retrodict.models.studies import wave_study
+
+COMPANY, _inside = [], []
+
+
+def note_company():
+    """Add to COMPANY how many threads are in here. A pause now and then lets any other come in."""
+    _inside.append(None)
+    if len(COMPANY) % 500 == 0:
+        time.sleep(0.001)
+    COMPANY.append(len(_inside))
+    _inside.pop()
 
 
 def spoil(monkeypatch, method, points=None, stats=None):

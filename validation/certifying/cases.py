@@ -17,7 +17,7 @@ from retrodict.validation.check import reasons
 from retrodict.validation.derived import summarise
 from retrodict.validation.fitting import checked_fit
 from retrodict.validation.options import Options
-from retrodict.validation.parameters import Parameter, columns_of, list_parameters
+from retrodict.validation.parameters import Parameter, columns_of, list_parameters, recentred
 from retrodict.validation.simulation import ProblemJob
 
 _DRAWS_COMPARED = 8000
@@ -25,7 +25,7 @@ _LARGEST_CURVE = 1000
 
 
 @dataclass(frozen=True)
-class Contest(ProblemJob):
+class Contest(ProblemJob[tuple[int, Array | None, dict[str, np.ndarray]]]):
     """A record has, for "nuts" and each method that answered, the (mean, sd, lower, upper) of each parameter and,
     last, of the log-density. That shows a wrong shape which no single parameter does.
     """
@@ -45,7 +45,7 @@ class Contest(ProblemJob):
         listed = list_parameters(self.problem, density, draws, _LARGEST_CURVE)
         return [parameter for parameter in listed if parameter.variable not in self.problem.nuisance] or listed
 
-    def __call__(self, case: tuple[int, Array | None, dict[str, np.ndarray]]) -> Record:
+    def run(self, case: tuple[int, Array | None, dict[str, np.ndarray]]) -> Record:
         number, truth, data = case
         rng, prepared = generator_for(self.options.seed, number), self.prepared.with_data(data)
         density, started = prepared.declared, perf_counter()
@@ -57,21 +57,25 @@ class Contest(ProblemJob):
         draws = {name: posterior[name].to_numpy() for name in density.free_names}
         points = density.unconstrain({name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()})
         sizes = result.parameters[["ess_bulk", "ess_tail"]].min(axis=1).reindex([p.label for p in self.parameters])
-        record |= {"nuts": self._summary(density, points), "ess": sizes.fillna(sizes.min()).to_numpy()}
+        parameters = recentred(self.parameters, density.constrain(points))
+        record |= {"nuts": _summary(parameters, density, points), "ess": sizes.fillna(sizes.min()).to_numpy()}
         if truth is not None:
-            record["truth"] = columns_of(self.parameters, density.constrain(truth))[0]
+            record["truth"] = columns_of(parameters, density.constrain(truth))[0]
         normals = balanced_normals(_DRAWS_COMPARED, density.size, rng)
         for method, estimator in self.estimators.items():
             estimate = estimator.answer(data, normals)
             if len(estimate.points):
                 # Means and sds are judged as they are given online, from few draws.
                 quick = estimate if len(estimate.proposals) != len(normals) else estimator.estimate(data)
-                record[method] = self._summary(density, estimate.points)
-                record[method][:2, :-1] = quick.moments(columns_of(self.parameters, density.constrain(quick.proposals)))
+                record[method] = _summary(parameters, density, estimator.prepared.to_declared(estimate.points))
+                record[method][:2, :-1] = quick.moments(
+                    columns_of(parameters, quick.density.constrain(quick.proposals))
+                )
                 record[f"{method}_guard"] = np.array([estimate.efficiency, estimate.drift])
         return record
 
-    def _summary(self, density: Density, points: Array) -> Array:
-        heights = np.maximum(log_densities(density.target(gradient=False), points), -1e100)
-        values = np.column_stack([columns_of(self.parameters, density.constrain(points)), heights])
-        return summarise([""] * values.shape[1], values, 0.95).to_numpy(copy=True).T
+
+def _summary(parameters: list[Parameter], density: Density, points: Array) -> Array:
+    heights = np.maximum(log_densities(density.target(gradient=False), points), -1e100)
+    values = np.column_stack([columns_of(parameters, density.constrain(points)), heights])
+    return summarise([""] * values.shape[1], values, 0.95).to_numpy(copy=True).T

@@ -24,7 +24,9 @@ from retrodict.validation.certifying.guard import MAX_MEAN_ERROR, MAX_WIDTH_ERRO
 from retrodict.validation.certifying.judging import case_table, method_checks, reference_check
 from retrodict.validation.check import verdict_of
 from retrodict.validation.dossier import Dossier
+from retrodict.validation.memory import require_room_for_draws
 from retrodict.validation.options import MAX_REPLICATES, Options
+from retrodict.validation.preparation import Prepared
 from retrodict.validation.provenance import provenance_of
 from retrodict.validation.simulation import Simulator, fingerprint, from_prior, require_simulation, simulate
 
@@ -47,7 +49,9 @@ def checked_certificate(
         raise InputError("Name at least one method to certify.")
     inputs.whole_number("replicates", replicates, MIN_REPLICATES, MAX_REPLICATES)
     with open_workers(1, progress=False):
-        density = Density(problem.model)
+        prepared = Prepared.of(problem)
+        problem, density = prepared.problem, prepared.declared
+        require_room_for_draws(prepared, options.draws)
         # With no observations there is just one posterior, and nothing to simulate.
         has_range = bool(density.observed or simulator)
         if has_range:
@@ -65,7 +69,8 @@ def checked_certificate(
     cases, reference = case_table(records, methods, labels), reference_check(records)
     checks = {method: method_checks(cases, method) for method in methods}
     verdicts = {method: verdict_of([reference, *own]) for method, own in checks.items()}
-    seconds = {m: _latency(estimators[m], [data for *_, data in items]) for m in methods}
+    compared = {parameter.variable for parameter in contest.parameters}
+    seconds = {m: _latency(estimators[m], [data for *_, data in items], compared) for m in methods}
     seconds["nuts"] = float(np.median([record["seconds"] for record in records]))
     sheet = _by_method(cases, methods).assign(seconds=pd.Series(seconds))
     sheet.insert(0, "verdict", pd.Series(verdicts | {"nuts": verdict_of([reference])}))
@@ -96,14 +101,16 @@ def _operating_range(density: Density, simulator: Simulator | None, rng: np.rand
     return {name: np.array([data[name] for data in sets]) for name in sets[0]}
 
 
-def _latency(estimator: FastEstimator, data_sets: Sequence[dict[str, np.ndarray]]) -> float:
-    """From new data to the draws of every variable, with the guard, on an idle core."""
+def _latency(estimator: FastEstimator, data_sets: Sequence[dict[str, np.ndarray]], names: set[str]) -> float:
+    """From new data to the draws of these variables, with the guard, on an idle core."""
     seconds: list[float] = []
     for data in [*data_sets, *data_sets][:_TIMED_CASES]:
         started = perf_counter()
         estimate = estimator.estimate(data)
         if len(estimate.proposals):
-            estimate.density.constrain(estimate.proposals)
+            values = estimate.density.constrain(estimate.proposals)
+            for name in names:
+                values.get(name)
         seconds.append(perf_counter() - started)
         if sum(seconds[1:]) > _TIMING_SECONDS:
             break

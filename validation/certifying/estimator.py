@@ -16,15 +16,17 @@ from retrodict.inference.jobs import generator_for
 from retrodict.inference.native.target import log_densities
 from retrodict.inference.search import NoStartError, Search
 from retrodict.inference.workers import Workers, open_workers
+from retrodict.models.angles import on_circle
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem
 from retrodict.validation.certifying import guard
 from retrodict.validation.certifying.cover import Cover
 from retrodict.validation.check import Check, Checked
+from retrodict.validation.checks.compiled import compiled_density
 from retrodict.validation.derived import summarise
 from retrodict.validation.dossier import Dossier
-from retrodict.validation.parameters import Parameter, columns_of, list_parameters
+from retrodict.validation.parameters import Parameter, columns_of, list_parameters, recentred
 from retrodict.validation.preparation import Prepared
 
 # Balanced draws give a mean and an sd far better than their number suggests.
@@ -67,12 +69,14 @@ class Estimate(Checked):
 
     def summary(self, interval: float = 0.95) -> pd.DataFrame:
         """The ends are rough, as they come from few draws."""
-        summary = summarise([p.label for p in self.parameters], columns_of(self.parameters, self.draws), interval)
-        mean, sd = self.moments(columns_of(self.parameters, self._values))
+        self.require_trust()
+        values = columns_of(recentred(self.parameters, self._values), self._values)
+        summary = summarise([p.label for p in self.parameters], values[self._resampled], interval)
+        mean, sd = self.moments(values)
         return summary.assign(mean=mean, sd=sd)
 
     @cached_property
-    def _values(self) -> dict[str, Array]:
+    def _values(self) -> Mapping[str, Array]:
         return self.density.constrain(self.proposals)
 
     @cached_property
@@ -84,7 +88,7 @@ class Estimate(Checked):
         self.require_trust()
         if name not in self._values:
             raise unknown_name("variable", name, self._values)
-        return self._values[name]
+        return on_circle(self._values[name]) if name in self.density.program.angle_names else self._values[name]
 
     def __repr__(self) -> str:
         return f"Estimate: {self.verdict}"
@@ -102,9 +106,9 @@ class FastEstimator:
             )
         self.method, self.seed = method, seed
         self.prepared = Prepared.of(replace(problem, reduction=None, funnel=None))
-        density = self.prepared.declared
+        density = self.prepared.sampled
         with open_workers(1, progress=False):
-            self.groundwork = Groundwork(density, self._find_modes, problem.slow)
+            self.groundwork = Groundwork(density, self._find_modes, self.prepared.problem.slow)
             try:
                 self._approximate = FAST_METHODS[method](self.groundwork)
             except NoStartError as error:
@@ -116,6 +120,7 @@ class FastEstimator:
         self._least_efficiency: float | None = None
         self._most_drift = 0.0
         self._standing.append(self._read(certificate))
+        self._compiled: Check | None = None
 
     def estimate(self, data: Mapping[str, Any] | None = None) -> Estimate:
         """For new values, of the same shapes, of observed variables or `pm.Data`, by name. Nothing is compiled."""
@@ -127,7 +132,7 @@ class FastEstimator:
 
     def answer(self, data: Mapping[str, Any], normals: Array) -> Estimate:
         """`normals` are turned into the draws. The guard always uses its own, so that its verdict is the same."""
-        prepared = self.prepared.declared
+        prepared = self.prepared.sampled
         density = prepared.with_data(data) if data else prepared
         names = [prepared.aliases.get(name, name) for name in data]
         for name in names:
@@ -162,7 +167,10 @@ class FastEstimator:
         shares = softmax(log_ratios) if found.reweight else np.full(len(points), 1 / len(points))
         if found.reweight:
             checks.append(guard.enough_weight(weights))
-        return Estimate(checks, self.parameters, density, points, shares, weights.efficiency, drift)
+        if self._compiled is None:  # the kernels are the same for all data
+            with np.errstate(all="ignore"):
+                self._compiled = compiled_density(density, density.target(self.groundwork.has_searched), points)
+        return Estimate([*checks, self._compiled], self.parameters, density, points, shares, weights.efficiency, drift)
 
     def _read(self, certificate: Dossier | None) -> Check:
         if self.method == "exact":

@@ -14,6 +14,7 @@ from retrodict.validation.certifying.estimator import FastEstimator
 from retrodict.validation.dossier import Dossier
 from retrodict.validation.evidence import Evidence
 from retrodict.validation.fitting import model_checks
+from retrodict.validation.memory import require_room_for_draws
 from retrodict.validation.options import Options
 from retrodict.validation.preparation import PRIOR_DRAWS
 from retrodict.validation.provenance import provenance_of
@@ -25,6 +26,7 @@ def fast_fit(problem: Problem, options: Options, certificate: Dossier | None) ->
     started, rng = monotonic(), np.random.default_rng(options.seed)
     estimator = FastEstimator(problem, options.method, certificate, options.seed)
     prepared, density = estimator.prepared, estimator.prepared.declared
+    require_room_for_draws(prepared, options.draws)
     with open_workers(1, progress=False):
         estimate = estimator.answer({}, balanced_normals(CHAINS * options.draws, density.size, rng))
         findings = Findings(list(estimate.checks))

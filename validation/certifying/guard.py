@@ -63,7 +63,7 @@ def drift_of(offsets: Array, log_ratios: Array) -> float:
 def skew(drift: float, most_certified: float) -> Check:
     finding = f"Reweighting would move a mean or an sd by {drift:.2f} of what a certificate allows."
     advice = f"The posterior is skewed for these data. {_UNCOVERED} Try the method 'importance', or NUTS."
-    return at_most("skew", drift, max(_MOST_DRIFT, most_certified), finding, advice, "warn")
+    return at_most("skew", np.nan_to_num(drift, nan=np.inf), max(_MOST_DRIFT, most_certified), finding, advice, "warn")
 
 
 def enough_weight(weights: Weights) -> Check:
@@ -74,7 +74,7 @@ def enough_weight(weights: Weights) -> Check:
 
 def data_range(reach: float) -> Check:
     finding = f"These data are {reach:.2f} of the way to the edge of the certified range."
-    return at_most("data_range", reach, 1.0, finding, _UNCOVERED, "warn")
+    return at_most("data_range", np.nan_to_num(reach, nan=np.inf), 1.0, finding, _UNCOVERED, "warn")
 
 
 def uncertified(why: str) -> Check:

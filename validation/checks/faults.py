@@ -30,10 +30,11 @@ def defined_density(target: Target, atlas: Atlas, points: Array, rng: np.random.
 
 
 def finite_deterministics(evidence: Evidence) -> Check:
-    derived = {k: v for k, v in evidence.sample.draws.items() if k not in evidence.density.free_names}
+    draws = evidence.sample.draws
+    derived = [name for name in draws if name not in evidence.density.free_names]
     if not derived:
         return skipped("finite_deterministics", "the model has no deterministics")
-    undefined = [name for name, draws in derived.items() if not np.isfinite(draws).all()]
+    undefined = [name for name in derived if not all(np.isfinite(chunk).all() for chunk in draws.chunks(name))]
     finding = f"NaN or infinite in some draws: {', '.join(undefined) or 'no deterministic'}."
     advice = "Those values are left out of the summary. Look for a log or a root of something that can be negative."
     return at_most("finite_deterministics", len(undefined), 0, finding, advice, "warn")

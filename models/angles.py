@@ -1,0 +1,31 @@
+"""Angles, in radians, as points on a circle."""
+
+import numpy as np
+
+from retrodict.models.inputs import Array
+
+_CUTS = np.linspace(-np.pi, np.pi, 24, endpoint=False)
+
+
+def unwrapped(angles: Array, centre: Array | float) -> Array:
+    """The same angles, within half a turn of `centre`."""
+    return angles - 2 * np.pi * np.round((angles - centre) / (2 * np.pi))
+
+
+def centre_of(angles: Array) -> Array:
+    """The Fréchet mean along the first axis, from -pi to pi: the angles vary least when unwrapped about it.
+
+    Unlike the direction of the mean vector, it never has one of two opposite modes straight across from it.
+    """
+    least, centre = np.full(angles.shape[1:], np.inf), np.zeros(angles.shape[1:])
+    for cut in _CUTS:
+        values = unwrapped(angles, cut)
+        variance = values.var(axis=0)
+        centre = np.where(variance < least, values.mean(axis=0), centre)
+        least = np.fmin(variance, least)
+    return unwrapped(centre, 0.0)
+
+
+def on_circle(angles: Array) -> Array:
+    """Unwrapped so that a mean, an sd or an interval along the first axis describes them."""
+    return unwrapped(angles, centre_of(angles))

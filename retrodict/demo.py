@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from retrodict import small_samples, storage
+from retrodict import output, small_samples
 from retrodict.api import fit
 from retrodict.inference.chain import Chain, metropolis
 from retrodict.inference.proposals import CorrelatedWalk, RandomWalk
@@ -34,12 +34,14 @@ WAVE_DRAWS = 10_000
 
 def run_demo(folder: Path, seed: int) -> dict[str, Result]:
     for study in ("wave", "diabetes"):
-        storage.require_room(folder / study, "fit")
+        output.claim(folder / study, "fit")
+    output.claim_files(folder / "small-samples", [output.REPORT_FILE])
+    output.claim_files(folder, ["index.html"])
     results = {"wave": wave_result(seed), "diabetes": diabetes_result(seed)}
     for study, result in results.items():
         result.save(folder / study)
-    storage.write_files(folder / "small-samples", {storage.REPORT_FILE: small_samples.study_page(seed).encode()})
-    storage.write_files(folder, {"index.html": index_page(results, {"small-samples": small_samples.HEADING}).encode()})
+    output.write_files(folder / "small-samples", {output.REPORT_FILE: small_samples.study_page(seed).encode()})
+    output.write_files(folder, {"index.html": index_page(results, {"small-samples": small_samples.HEADING}).encode()})
     return results
 
 

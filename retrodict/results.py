@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from retrodict import storage
+from retrodict import output, storage
 from retrodict.analysis import study
 from retrodict.models.errors import InputError
 from retrodict.reports import pages
@@ -20,12 +20,13 @@ from retrodict.validation.result import CheckedResult
 
 
 class _Presentable:
-    def report(self: Any, path: str | PathLike[str] = storage.REPORT_FILE) -> Path:
+    def report(self: Any, path: str | PathLike[str] = output.REPORT_FILE) -> Path:
         """Write the report as one self-contained HTML file."""
         file = Path(path).expanduser()
         if file.is_dir():
-            raise InputError(f"{file} is a folder. Name a file, such as {file / storage.REPORT_FILE}.")
-        storage.write_files(file.parent, {file.name: pages.page_of(self).encode()})
+            raise InputError(f"{file} is a folder. Name a file, such as {file / output.REPORT_FILE}.")
+        output.claim_files(file.parent, [file.name])
+        output.write_files(file.parent, {file.name: pages.page_of(self).encode()})
         return file
 
     def save(self: Any, folder: str | PathLike[str]) -> Path:

@@ -37,6 +37,7 @@ def design(
     columns: options.Columns = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
+    missing: options.Missing = None,
 ) -> None:
     """Choose the sites where new sensors, or new tsunami buoys, would tell the most."""
     network = _given(sensors=sensors, speed=speed, time_sd=time_sd, bounds=bounds, sources=sources)
@@ -52,14 +53,14 @@ def design(
         if name not in ours:
             raise typer.BadParameter(f"--{name.replace('_', '-')} is needed.")
     with bad_input_exits():
-        from retrodict import designing, storage, tsunami
+        from retrodict import designing, output, tsunami
         from retrodict.tabular.files import FileFormat
 
-        storage.require_room(out, "design")
+        output.claim(out, "design", [candidates, sensors, sources, twin])
         ours |= {
             "add": add,
             "columns": named_values("--columns", columns),
-            "file_format": FileFormat(decimal, encoding),
+            "file_format": FileFormat(decimal, encoding, missing=missing or ()),
         }
         if twin:
             ours |= {name: _names(ours[name]) for name in ("buoys", "targets") if name in ours}
@@ -69,7 +70,7 @@ def design(
             ours["bounds"] = ranges("--bounds", bounds)
             result = designing.design(ours.pop("sensors", None), candidates, **ours)
         result.save(out)
-    finish([result], out / storage.REPORT_FILE)
+    finish([result], out / output.REPORT_FILE)
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -51,12 +51,12 @@ def fit(
 ) -> None:
     """Fit the model that a Python file defines."""
     with bad_input_exits():
-        from retrodict import api, storage
+        from retrodict import api, output
         from retrodict.inference.samplers import SAMPLERS
         from retrodict.model_file import read_model_file
 
-        storage.require_room(out, "fit")
         problem, _ = read_model_file(model)
+        output.claim(out, output.kind_of_fit((), problem.model.named_vars), [model, certificate])
         if problem.slow and method in SAMPLERS:
             seconds = api.estimate_seconds(problem, method=method, draws=draws)
             typer.echo(f"Evaluating the forward function should take about {max(1, seconds):,.0f} s in all.")
@@ -70,7 +70,7 @@ def fit(
             remedy_seconds=remedy_seconds,
         )
         result.save(out)
-    finish([result], out / storage.REPORT_FILE)
+    finish([result], out / output.REPORT_FILE)
 
 
 def calibrate(
@@ -109,18 +109,18 @@ def certify(
 def _simulate(function: str, kind: str, model: str, out: Path, scheduler: str | None, options: dict[str, Any]) -> None:
     with bad_input_exits():
         import retrodict
-        from retrodict import storage
+        from retrodict import output
         from retrodict.model_file import read_model_file
         from retrodict.models.studies import STUDIES
 
-        storage.require_room(out, kind)
+        output.claim(out, kind, [Path(model)])
         problem, simulator = (STUDIES[model](), None) if model in STUDIES else read_model_file(Path(model))
         with open_executor(scheduler) as executor:
             result = getattr(retrodict, function)(
                 problem, simulator=simulator, executor=executor, resume=out, **options
             )
         result.save(out)
-    finish([result], out / storage.REPORT_FILE)
+    finish([result], out / output.REPORT_FILE)
 
 
 def report(
@@ -129,8 +129,11 @@ def report(
 ) -> None:
     """Draw a saved result's report again."""
     with bad_input_exits():
-        from retrodict import results, storage
+        from retrodict import output, results
+        from retrodict.models.errors import InputError
 
-        result = results.load(folder)
-        page = result.report((out or (folder if folder.is_dir() else folder.parent)) / storage.REPORT_FILE)
+        result, home = results.load(folder), folder if folder.is_dir() else folder.parent
+        if out and (held := output.kind_in(out)) and not out.samefile(home):
+            raise InputError(f"{out} holds another result, a {held}, and its report. Choose another folder.")
+        page = result.report((out or home) / output.REPORT_FILE)
     finish([result], page)

@@ -30,6 +30,7 @@ def locate(
     decibels: Annotated[bool, typer.Option("--decibels", help="Amplitudes are levels in dB.")] = False,
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
+    missing: options.Missing = None,
     sheet: options.Sheet = None,
     seed: options.Seed = None,
     draws: options.Draws = 1000,
@@ -38,10 +39,10 @@ def locate(
 ) -> None:
     """Locate one source, or a catalogue of them, from arrival times and amplitudes."""
     with bad_input_exits():
-        from retrodict import location, storage
+        from retrodict import location, output
         from retrodict.tabular.files import FileFormat
 
-        storage.require_room(out, "catalogue")
+        output.claim(out, "catalogue", [picks, sensors])
         with open_executor(scheduler) as executor:
             catalogue = location.locate(
                 picks,
@@ -58,7 +59,7 @@ def locate(
                 damping=damping,
                 amplitude_sd=amplitude_sd,
                 decibels=decibels,
-                file_format=FileFormat(decimal, encoding, sheet),
+                file_format=FileFormat(decimal, encoding, sheet, missing or ()),
                 seed=seed,
                 draws=draws,
                 cores=cores,
@@ -66,4 +67,4 @@ def locate(
                 resume=out,
             )
         catalogue.save(out)
-    finish([catalogue], out / storage.REPORT_FILE)
+    finish([catalogue], out / output.REPORT_FILE)

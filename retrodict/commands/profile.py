@@ -29,6 +29,7 @@ def profile(
     compare_samplers: Annotated[bool, typer.Option(help="Time each sampler, for the report.")] = True,
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
+    missing: options.Missing = None,
     sheet: options.Sheet = None,
     seed: options.Seed = None,
     draws: options.Draws = 1000,
@@ -36,13 +37,10 @@ def profile(
 ) -> None:
     """Infer a positive, smooth profile, with its gradient and its integral."""
     with bad_input_exits():
-        from retrodict import profiling, storage
-        from retrodict.models.errors import InputError
+        from retrodict import output, profiling
         from retrodict.tabular.files import FileFormat
 
-        storage.require_room(out, "profile")
-        if out.resolve() in [folder.resolve() for folder in prior_from or ()]:
-            raise InputError("--out would overwrite a fit that --prior-from names. Choose another folder.")
+        output.claim(out, "profile", [table, certificate, *(prior_from or ())])
         result = profiling.fit_profile(
             table,
             x=x,
@@ -57,10 +55,10 @@ def profile(
             method=method,
             certificate=certificate,
             compare_samplers=compare_samplers,
-            file_format=FileFormat(decimal, encoding, sheet),
+            file_format=FileFormat(decimal, encoding, sheet, missing or ()),
             seed=seed,
             draws=draws,
             cores=cores,
         )
         result.save(out)
-    finish([result], out / storage.REPORT_FILE)
+    finish([result], out / output.REPORT_FILE)

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from retrodict.commands.common import bad_input_exits, finish
-from retrodict.commands.options import Cores, Decimal, Draws, Encoding, Out, Seed, Sheet, TableFile, described
+from retrodict.commands.options import Cores, Decimal, Draws, Encoding, Missing, Out, Seed, Sheet, TableFile, described
 
-PREDICTIONS_FILE = "predictions.csv"
+_COMPARISON_FILES = ("comparison.html", "comparison.json")
 
 
 def regress(
@@ -33,9 +33,10 @@ def regress(
     derive: Annotated[
         list[str] | None, described("TEXT", "A function of coefficients, such as 'a / b'. Repeatable.")
     ] = None,
-    predict: Annotated[Path | None, described("TABLE", f"New rows, for {PREDICTIONS_FILE}.")] = None,
+    predict: Annotated[Path | None, described("TABLE", "New rows, for predictions.csv.")] = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
+    missing: Missing = None,
     sheet: Sheet = None,
     seed: Seed = None,
     draws: Draws = 1000,
@@ -43,16 +44,19 @@ def regress(
 ) -> None:
     """Fit a checked regression to a table, beside the classical one."""
     with bad_input_exits():
-        from retrodict import regression, storage
+        from retrodict import output, regression
         from retrodict.models.errors import InputError
         from retrodict.tabular.files import FileFormat
         from retrodict.tabular.numbers import is_number
 
-        storage.require_room(out, "fit")
-        if prior_from and prior_from.resolve() == out.resolve():
-            raise InputError("--out would overwrite the fit that --prior-from names. Choose another folder.")
-        if predict:
-            _protect([table, predict], out)
+        if predict and not predict.is_file():
+            raise InputError(f"There is no file {predict}.")
+        inputs, old_predictions = [table, predict, prior_from], out / output.PREDICTIONS_FILE
+        output.claim(out, "regression", inputs)
+        # Predictions beside a regression are that fit's, and go with it.
+        is_stale = output.kind_in(out) == "regression" and output.written_by_us(old_predictions)
+        if predict or is_stale:
+            output.claim_files(out, [output.PREDICTIONS_FILE], inputs)
         result = regression.regress(
             table,
             formula,
@@ -63,16 +67,19 @@ def regress(
             noise_prior=noise_prior,
             prior_from=prior_from,
             derive=derive or (),
-            file_format=FileFormat(decimal, encoding, sheet),
+            file_format=FileFormat(decimal, encoding, sheet, missing or ()),
             seed=seed,
             draws=draws,
             cores=cores,
         )
         result.save(out)
-        _remove_stale_predictions(out)
+        if is_stale:
+            old_predictions.unlink(missing_ok=True)
         if predict and result.verdict != "fail":
-            _write_predictions(result.predict(predict, file_format=FileFormat(decimal, encoding)), result, out)
-    finish([result], out / storage.REPORT_FILE)
+            _write_predictions(
+                result.predict(predict, file_format=FileFormat(decimal, encoding, missing=missing or ())), result, out
+            )
+    finish([result], out / output.REPORT_FILE)
 
 
 def predict(
@@ -82,19 +89,23 @@ def predict(
     interval: Annotated[float, described("P", "The probability inside each interval.")] = 0.95,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
+    missing: Missing = None,
     sheet: Sheet = None,
 ) -> None:
     """Predict new rows from a saved regression."""
     with bad_input_exits():
+        from retrodict import output
         from retrodict.models.errors import InputError
         from retrodict.results import RegressionResult, load
         from retrodict.tabular.files import FileFormat
 
-        _protect([table], out)
+        output.claim_files(out, [output.PREDICTIONS_FILE], [table])
         result = load(fit)
         if not isinstance(result, RegressionResult):
             raise InputError(f"{fit} was not written by regress, so it has no formula to apply to new rows.")
-        predictions = result.predict(table, interval=interval, file_format=FileFormat(decimal, encoding, sheet))
+        predictions = result.predict(
+            table, interval=interval, file_format=FileFormat(decimal, encoding, sheet, missing or ())
+        )
         _write_predictions(predictions, result, out)
 
 
@@ -106,30 +117,29 @@ def compare(
     with bad_input_exits():
         import pandas as pd
 
-        from retrodict import regression, storage
+        from retrodict import output, regression
         from retrodict.analysis.loo import comparison_table
         from retrodict.models.tables import text_table
         from retrodict.reports.pages import tables_page
         from retrodict.results import load
 
-        ranking = regression.compare({str(fit): fit for fit in fits})
+        if out:
+            output.claim_files(out, _COMPARISON_FILES)
+        saved = {str(fit): load(fit) for fit in fits}
+        ranking = regression.compare(saved)
         table = comparison_table(ranking)
         typer.echo(f"{ranking.round(1).to_string()}\n\n{table.note}")
         if out:
-            saved = {name: load(name) for name in ranking.index}
             cells = pd.DataFrame(
-                [(name, fit.title, ", ".join(fit.parameters.index)) for name, fit in saved.items()],
+                [(name, saved[name].title, ", ".join(saved[name].parameters.index)) for name in ranking.index],
                 columns=["Fit", "Model", "Parameters"],
             )
             introduction = "Each row of the data is predicted from the others."
             page = tables_page(
                 "comparison", "Which fit predicts best?", introduction, [table, text_table("The fits", "", cells)]
             )
-            files = {
-                "comparison.html": page.encode(),
-                "comparison.json": ranking.to_json(orient="index", indent=2).encode(),
-            }
-            storage.write_files(out, files)
+            contents = page.encode(), ranking.to_json(orient="index", indent=2).encode()
+            output.write_files(out, dict(zip(_COMPARISON_FILES, contents, strict=True)))
 
 
 def _read_priors(texts: list[str]) -> Any:
@@ -148,30 +158,13 @@ def _read_priors(texts: list[str]) -> Any:
     return priors
 
 
-def _protect(tables: list[Path], out: Path) -> None:
-    from retrodict.models.errors import InputError
-
-    for table in tables:
-        if not table.is_file():
-            raise InputError(f"There is no file {table}.")
-        if table.resolve() == (out / PREDICTIONS_FILE).resolve():
-            raise InputError(f"The predictions would overwrite {table}. Choose another folder.")
-
-
-def _remove_stale_predictions(out: Path) -> None:
-    """They belonged to the fit that has just been replaced. A file that this program did not write is left alone."""
-    file = out / PREDICTIONS_FILE
-    if file.is_file() and file.read_bytes().startswith(b"row,mean,sd,lower,upper,predictive_sd,"):
-        file.unlink()
-
-
 def _write_predictions(predictions: Any, result: Any, out: Path) -> None:
-    from retrodict import storage
+    from retrodict import output
     from retrodict.analysis.study import recipe_of
 
-    storage.write_files(out, {PREDICTIONS_FILE: predictions.to_csv().encode()})
+    output.write_files(out, {output.PREDICTIONS_FILE: predictions.to_csv().encode()})
     empty = predictions["mean"].isna().sum()
     typer.echo(
-        f"Predictions of {recipe_of(result).target[0]} for {len(predictions):,} rows: {out / PREDICTIONS_FILE}"
+        f"Predictions of {recipe_of(result).target[0]} for {len(predictions):,} rows: {out / output.PREDICTIONS_FILE}"
         + (f" ({empty:,} left empty, for missing values)" if empty else "")
     )

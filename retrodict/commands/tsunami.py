@@ -31,15 +31,16 @@ def build(
     columns: options.Columns = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
+    missing: options.Missing = None,
     cores: options.Cores = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Solve the physics beforehand. An interrupted build goes on when it is run again."""
     with bad_input_exits():
-        from retrodict import storage, tsunami
+        from retrodict import output, tsunami
         from retrodict.tabular.files import FileFormat
 
-        storage.require_writable(out)
+        output.claim_files(out, [output.TWIN_FILE], [bathymetry, stations])
         with open_executor(scheduler) as executor:
             twin = tsunami.build(
                 bathymetry,
@@ -49,7 +50,7 @@ def build(
                 step=step,
                 resolution=resolution,
                 columns=named_values("--columns", columns),
-                file_format=FileFormat(decimal, encoding),
+                file_format=FileFormat(decimal, encoding, missing=missing or ()),
                 cores=cores,
                 executor=executor,
                 resume=out,
@@ -73,14 +74,15 @@ def forecast(
     rupture_seconds: Annotated[float, described("S", "Let the seafloor move for this long.")] = 0,
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
+    missing: options.Missing = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the intervals of peaks and arrivals.")] = 0,
 ) -> None:
     """Forecast every station from the records so far."""
     with bad_input_exits():
-        from retrodict import storage, tsunami
+        from retrodict import output, tsunami
         from retrodict.tabular.files import FileFormat
 
-        storage.require_room(out, "forecast")
+        output.claim(out, "forecast", [twin, *(records or ())])
         result = tsunami.forecast(
             twin,
             records or (),
@@ -90,11 +92,11 @@ def forecast(
             minutes=minutes,
             rupture_seconds=rupture_seconds,
             threshold=threshold,
-            file_format=FileFormat(decimal, encoding),
+            file_format=FileFormat(decimal, encoding, missing=missing or ()),
             seed=seed,
         )
         result.save(out)
-    finish([result], out / storage.REPORT_FILE)
+    finish([result], out / output.REPORT_FILE)
 
 
 @app.command()
@@ -104,9 +106,8 @@ def demo(
 ) -> None:
     """Build a twin of a made-up sea, forecast an earthquake in it, and site two more buoys."""
     with bad_input_exits():
-        from retrodict import storage
+        from retrodict import output
         from retrodict.tsunami.demo import run_demo
 
-        storage.require_room(out, "forecast")
         results = run_demo(out, seed)
-    finish(list(results), out / storage.REPORT_FILE)
+    finish(list(results), out / output.REPORT_FILE)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from retrodict import storage
+from retrodict import output, storage
 from retrodict.inference.jobs import Crew
 from retrodict.locating.places import Sites
 from retrodict.models.inputs import Array
@@ -34,17 +34,43 @@ def synthetic_event(nature: Twin, magnitude: float, rng: np.random.Generator) ->
     return earthquake, dict(zip(nature.names, nature.greens @ uplift.ravel().astype(np.float32), strict=True))
 
 
-def write_inputs(folder: Path) -> None:
+def _heights() -> xr.Dataset:
     sea = synthetic.basin(4)
-    heights = xr.Dataset({"z": (("lat", "lon"), -sea.depth)}, {"lat": sea.lat, "lon": sea.lon})
+    return xr.Dataset({"z": (("lat", "lon"), -sea.depth)}, {"lat": sea.lat, "lon": sea.lon})
+
+
+def _site_tables() -> dict[str, bytes]:
     stations = pd.DataFrame([(name, *place) for name, place in STATIONS.items()], columns=["station", "lon", "lat"])
     places = [(f"{lon}E{-lat}S", lon, lat) for lon in (177, 178, 179) for lat in range(-24, -15)]
     sheets = {"stations.csv": stations, "candidates.csv": pd.DataFrame(places, columns=["site", "lon", "lat"])}
-    files = {name: storage.as_csv(sheet) for name, sheet in sheets.items()}
-    storage.write_files(folder, files | {"sea.nc": bytes(heights.to_netcdf(engine="h5netcdf"))})
+    return {name: storage.as_csv(sheet) for name, sheet in sheets.items()}
+
+
+def write_inputs(folder: Path) -> None:
+    output.write_files(folder, _site_tables() | {"sea.nc": bytes(_heights().to_netcdf(engine="h5netcdf"))})
+
+
+def _is_demo_input(file: Path) -> bool:
+    """Records vary with the seed, so they are known by their header and by the made-up sea beside them."""
+    if file.name in (tables := _site_tables()):
+        return file.read_bytes() == tables[file.name]
+    try:
+        xr.testing.assert_allclose(xr.load_dataset(file.with_name("sea.nc"), engine="h5netcdf"), _heights())
+    except (AssertionError, OSError, ValueError):
+        return False
+    return file.name == "sea.nc" or file.read_bytes().startswith(b"Time_s,Residual_m")
+
+
+def _claim(out: Path) -> None:
+    output.claim(out, "forecast")
+    output.claim(out / "design", "design")
+    output.claim_files(out / "twin", [output.TWIN_FILE])
+    names = ["sea.nc", *_site_tables(), *(f"{name}.csv" for name in synthetic.BUOYS)]
+    output.claim_files(out / "demo-inputs", names, is_ours=_is_demo_input)
 
 
 def run_demo(out: Path, seed: int) -> tuple[Forecast, Design]:
+    _claim(out)
     folder, rng, nature = out / "demo-inputs", np.random.default_rng(seed), true_twin()
     write_inputs(folder)
     earthquake, truth = synthetic_event(nature, MAGNITUDE, rng)
@@ -52,7 +78,7 @@ def run_demo(out: Path, seed: int) -> tuple[Forecast, Design]:
         record = pd.DataFrame(
             {"Time_s": nature.times, "Residual_m": synthetic.recorded(nature.times, truth[name], rng)}
         )
-        storage.write_files(folder, {f"{name}.csv": storage.as_csv(record)})
+        output.write_files(folder, {f"{name}.csv": storage.as_csv(record)})
     twin = build(folder / "sea.nc", folder / "stations.csv", source_region=synthetic.REGION, hours=HOURS)
     twin.save(out / "twin")
     epicentre = earthquake.lon, earthquake.lat

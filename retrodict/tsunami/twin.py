@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from retrodict import storage
+from retrodict import output
 from retrodict.inference.journal import discard_journals
 from retrodict.locating.places import Sites
 from retrodict.models.errors import InputError
@@ -16,7 +16,7 @@ from retrodict.models.inputs import Array
 from retrodict.models.tsunami.rupture import Earthquake
 from retrodict.models.tsunami.sea import Sea, SourceGrid
 
-FORMAT, FILE = 1, "twin.nc"
+FORMAT, FILE = 1, output.TWIN_FILE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +59,7 @@ class Twin:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         folder = Path(folder).expanduser()
+        output.claim_files(folder, [FILE])
         columns = {
             "depth": (("lat", "lon"), self.sea.depth),
             "position": (("station", "lon_lat"), self.stations.positions),
@@ -70,7 +71,7 @@ class Twin:
         coords = {"lat": self.sea.lat, "lon": self.sea.lon, "station": self.names, "time": self.times}
         attrs = {"corner": self.source.corner, "block": self.source.block, "adjoint_error": self.adjoint_error}
         dataset = xr.Dataset(columns, coords, attrs | {"retrodict_twin_format": FORMAT})
-        storage.write_files(folder, {FILE: bytes(dataset.to_netcdf(engine="h5netcdf"))})
+        output.write_files(folder, {FILE: bytes(dataset.to_netcdf(engine="h5netcdf"))})
         discard_journals(folder, "twin")
         return folder
 

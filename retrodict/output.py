@@ -1,0 +1,149 @@
+"""The one rule for output folders, and how files are written into them.
+
+A command never removes or replaces its own input, a result of another kind, or a file that retrodict did not write.
+Files are known by what they hold, so the rule survives copying and covers folders that earlier releases wrote.
+"""
+
+import json
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import h5py
+
+from retrodict.models.errors import InputError
+
+REPORT_FILE, SUMMARY_FILE, PREDICTIONS_FILE, TWIN_FILE = "report.html", "summary.json", "predictions.csv", "twin.nc"
+# For each kind of result: the file that holds it whole, then its sheets.
+RESULT_FILES = {
+    "fit": ["posterior.nc"],
+    "regression": ["posterior.nc"],
+    "profile": ["posterior.nc", "profile.csv"],
+    "catalogue": ["posterior.nc", "events.csv", "modes.csv", "residuals.csv", "checks.csv"],
+    "forecast": ["posterior.nc", "forecast.csv", "peaks.csv"],
+    "calibration": ["calibration.nc"],
+    "certificate": ["certificate.nc", "methods.csv", "cases.csv"],
+    "design": ["design.nc", "chosen.csv", "ranking.csv"],
+}
+NETCDF_FILES = list(dict.fromkeys(files[0] for files in RESULT_FILES.values()))
+_PAGE_MARK = '<div class="kicker">retrodict · '.encode()
+_PREDICTIONS_HEADER = b"row,mean,sd,lower,upper,predictive_sd,predictive_lower,predictive_upper"
+_OPENING_BYTES = 100_000
+
+type Inputs = Iterable[Path | None]
+
+
+def claim(folder: Path, kind: str, inputs: Inputs = (), sheets: Iterable[str] = ()) -> None:
+    """Refuse a folder that cannot take a result of this kind. Commands call this before the work, and `save` again."""
+    held = kind_in(folder)
+    if held not in (None, kind):
+        raise InputError(f"{folder} holds a {held}, which a {kind} would overwrite. Choose another folder.")
+    names = [*RESULT_FILES[kind], SUMMARY_FILE, REPORT_FILE, *sheets, *saved_sheets(folder)]
+    claim_files(folder, names, inputs)
+
+
+def claim_files(
+    folder: Path, names: Iterable[str], inputs: Inputs = (), is_ours: Callable[[Path], bool] | None = None
+) -> None:
+    """Refuse unless each of these may be replaced or removed. An input may be a file, or a saved result's folder."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
+    read = [file for path in inputs if path for file in (path, *(path / name for name in [*NETCDF_FILES, TWIN_FILE]))]
+    for file in (folder / name for name in names):
+        if not file.exists(follow_symlinks=False):
+            continue
+        if file.is_file() and any(other.is_file() and file.samefile(other) for other in read):
+            raise InputError(
+                f"{file} is an input of this command, and --out would overwrite it. Choose another folder."
+            )
+        if not file.is_file() or (file.stat().st_size and not (is_ours or written_by_us)(file)):
+            raise InputError(
+                f"{file} is not retrodict's, or has been changed since, and would be overwritten. "
+                "Move it, or choose another folder."
+            )
+
+
+def kind_in(folder: Path) -> str | None:
+    """The kind of the result that is saved there, if there is one."""
+    return next(filter(None, (_kind_of_file(folder / name) for name in NETCDF_FILES)), None)
+
+
+def kind_of_fit(groups: Collection[str], variables: Collection[str]) -> str:
+    """The stored format calls all three "fit"."""
+    if "formula" in groups:
+        return "regression"
+    return "profile" if {"integral", "value"} <= set(variables) and {"bends", "departures"} & set(variables) else "fit"
+
+
+def saved_sheets(folder: Path) -> list[str]:
+    """The CSV files that are there just as the saved result wrote them. Format 1 kept no digests."""
+    summary = _summary_in(folder)
+    digests = summary.get("sha256", {})
+    listed = [file for file in folder.glob("*.csv") if file.name in summary.get("sheets", ()) and file.is_file()]
+    return [file.name for file in listed if file.name not in digests or digests[file.name] == digest(file.read_bytes())]
+
+
+def digest(content: bytes) -> str:
+    return sha256(content).hexdigest()
+
+
+def written_by_us(file: Path) -> bool:
+    if file.suffix == ".nc":
+        return _kind_of_file(file) is not None
+    if file.name == SUMMARY_FILE:
+        return bool(_summary_in(file.parent))
+    if file.suffix == ".json":
+        return written_by_us(file.with_suffix(".html")) and all("elpd" in str(row) for row in _json(file).values())
+    if file.suffix == ".csv" and file.name != PREDICTIONS_FILE:
+        return file.name in saved_sheets(file.parent)
+    with suppress(OSError), file.open("rb") as stream:
+        opening = stream.read(_OPENING_BYTES)
+        return _PAGE_MARK in opening or opening.splitlines()[:1] == [_PREDICTIONS_HEADER]
+    return False
+
+
+def _kind_of_file(file: Path) -> str | None:
+    with suppress(OSError, KeyError, ValueError), h5py.File(file, locking=False) as saved:
+        if "retrodict_twin_format" in saved.attrs:
+            return "twin"
+        kind = json.loads(saved.attrs["retrodict"])["kind"]
+        return kind_of_fit(saved, saved.get("posterior", ())) if kind == "fit" else kind
+    return None
+
+
+def _summary_in(folder: Path) -> dict[str, Any]:
+    summary = _json(folder / SUMMARY_FILE)
+    is_ours = {"format", "verdict", "checks"} <= summary.keys() and "retrodict" in str(summary.get("provenance"))
+    return summary if is_ours else {}
+
+
+def _json(file: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        content = json.loads(file.read_bytes())
+        return content if isinstance(content, dict) else {"": content}
+    return {"": None}
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write every file aside before replacing any, so that a full disk or Ctrl-C leaves the old ones whole.
+
+    They are written in the folder itself. From a private temporary one, Windows would carry its permissions along.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    aside = {name: folder / f".writing-{uuid4().hex}" for name in files}
+    try:
+        for name, content in files.items():
+            with aside[name].open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for name in files:
+            aside[name].replace(folder / name)
+    finally:
+        for path in aside.values():
+            path.unlink(missing_ok=True)

@@ -305,9 +305,9 @@ def test_a_bad_build_is_named(folder, options, message):
     [
         ("nrth.csv", "Time_s,Residual_m\n60,0.1\n", {}, "Did you mean 'north'"),
         ("northwest.csv", "Time_s,Residual_m\n60,0.1\n", {}, "Unknown station"),
-        ("north.csv", "TimeMin,Residual_m\n1,0.1\n", {}, "other units"),
-        ("north.csv", "Time_min,Residual_m\n1,0.1\n", {}, "other units"),
-        ("north.csv", "Time (s),Height (cm)\n60,1\n", {}, "other units"),
+        ("north.csv", "TimeTicks,Residual_m\n1,0.1\n", {}, "not a known unit"),
+        ("north.csv", "Time_min,Residual_dbar\n1,0.1\n", {}, "not a known unit"),
+        ("north.csv", "Time (s),Height (cubits)\n60,1\n", {}, "not a known unit"),
         ("north.csv", "a,b\n60,0.1\n", {}, "time in seconds"),
         ("north.csv", "Time_s,Residual_m\n60,0.1\n", {"epicentre": (-20, 175)}, "outside the twin's source region"),
         ("north.csv", "Time_s,Residual_m\n60,0.1\n", {"magnitude": 88}, "from 6 to 9.7"),

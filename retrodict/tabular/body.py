@@ -32,6 +32,10 @@ def describe_left_out(rows: Sequence[Row]) -> list[str]:
     return [f"Lines left out as titles, comments or notes: {count:,} ({among}{'; '.join(quotes)})."]
 
 
+def _may_be_prose(cell: str) -> bool:
+    return ": " in cell or cell.count(" ") > 2
+
+
 class Body:
     def __init__(self, layout: Layout, source: str) -> None:
         self._layout, self._source, self.width = layout, source, len(layout.names)
@@ -72,7 +76,11 @@ class Body:
         cells, valued = row.cells, self._layout.valued
         if len(cells) != self.width or not valued or row.line == self._layout.units_line:
             return False
-        return is_value(cells[valued[-1]]) and not cells[0].lstrip().startswith(COMMENT_MARKS) and ": " not in cells[0]
+        return (
+            is_value(cells[valued[-1]])
+            and not cells[0].lstrip().startswith(COMMENT_MARKS)
+            and not _may_be_prose(cells[0])
+        )
 
     def _is_note(self, row: Row) -> bool:
         layout, filled = self._layout, row.filled
@@ -102,15 +110,18 @@ class Body:
         filled, facing, is_whole = row.filled, self._facing(row), len(row.cells) == self.width
         has_value, has_word = any(map(is_value, facing)), any(map(is_word, facing))
         is_caption, starts_as_note = bool(_CAPTION.match(filled[0])), bool(_NOTE.match(filled[0]))
-        if is_caption and starts_as_note:
+        if (is_caption and starts_as_note) or (self._layout.is_spaced and filled[1:2] == ["="]):
             return True
-        if self._layout.is_spaced and has_word and not is_whole:
-            return 2 * sum(map(is_word, filled)) > len(filled)
+        if self._layout.is_spaced and not is_whole:
+            is_wordy = 2 * sum(map(is_word, filled)) > len(filled) and (len(filled) > self.width or not has_value)
+            return starts_as_note or (has_word and is_wordy)
+        is_sentence = starts_as_note or len(filled[0].split()) > 3
+        if is_sentence and (not is_whole or has_word) and row.cells[-1].startswith(" "):
+            return True  # it has a comma, as in "Data from the lab, 2024"
         if has_value or (is_whole and not (facing and any(map(is_word, filled)))):
             return False
         if is_caption and len(filled) < self.width:
             return True
-        is_sentence = starts_as_note or len(filled[0].split()) > 3
         if len(filled) > 1:
             return has_word and (is_sentence or not is_whole or self._layout.is_spaced)
         is_alone = len(row.cells) == 1 and bool(self._layout.valued)

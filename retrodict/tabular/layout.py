@@ -127,7 +127,9 @@ def _has_marked_labels(rows: list[Row]) -> bool:
 
 
 def _valued_columns(rows: list[Row]) -> list[int]:
-    """By the later rows, since those above the header say nothing."""
+    """By the later rows, since those above the header say nothing, and without a long footer."""
+    with_values = [row for row in rows if any(map(is_value, row.cells))]
+    rows = with_values if 3 * len(with_values) >= len(rows) else rows
     values, words = Counter[int](), Counter[int]()
     for row in rows[len(rows) // 2 :]:
         for column, cell in enumerate(row.cells):
@@ -146,13 +148,12 @@ def _as_header(row: Row, width: int, delimiter: str | None) -> Row:
     """Without its comment mark, as NumPy writes one, and with names such as "Time (s)" kept whole."""
     cells = row.cells
     if row.is_marked and (len(cells) != width or cells[0].strip() not in COMMENT_MARKS):
-        cells = [cells[0].lstrip("#% \t"), *cells[1:]]
-        cells = cells if cells[0] else cells[1:]
+        first = cells[0].lstrip("#% \t").strip('"')
+        cells = [first, *cells[1:]] if first else cells[1:]
     if delimiter and len(cells) != width and (delimiter == WHITESPACE or (row.is_marked and len(cells) == 1)):
         text = row.text.strip().lstrip("#% \t")
-        for gap in (r"\s++(?![(\[])", r"\s\s+|\t", r"\s*[,;]\s*"):
-            if len(parts := re.split(gap, text)) == width:
-                return row._replace(cells=parts)
+        splits = (re.split(gap, text) for gap in (r"\s++(?![(\[])", r"\s\s+|\t", r"\s*[,;]\s*"))
+        cells = next((parts for parts in splits if len(parts) == width), cells)
     return row._replace(cells=cells, text=row.text or "".join(row.cells[:1]))
 
 
@@ -163,15 +164,21 @@ def _best_header(above: list[Row], valued: list[int], usual: int, width: int) ->
     naming = [row for row in wide if best < 2 * _balance(row, valued)]
     units = [row for names, row in pairwise(naming) if _is_units(row, names, valued)]
     naming = [row for row in naming if row not in units]
-    last = max(naming, key=lambda row: (not row.is_marked, row.line), default=None)
+    last = max(naming, key=lambda row: (not _is_title(row, width), not row.is_marked, row.line), default=None)
     if last and len(valued) < width:
         # A row such as "Ann, pending" has words in the same places, but full names stand right above it.
         return next((row for row in naming if row.line == last.line - 1 and _are_full_names(row, width)), last)
     return last
 
 
+def _is_title(row: Row, width: int) -> bool:
+    """Such as "Trial 4, site B" or "Operator:,Ann", which happen to split as the table does."""
+    is_sentence = all(" " in cell.strip() for cell in row.cells) and row.cells[-1].startswith(" ")
+    return is_sentence or row.filled[0].endswith((":", ",")) or len(row.cells) < width - 1
+
+
 def _are_full_names(row: Row, width: int) -> bool:
-    is_prose = row.is_marked or any(cell.startswith(" ") or cell.endswith(":") for cell in row.cells)
+    is_prose = row.is_marked or _is_title(row, width) or row.cells[-1].startswith(" ")
     return len(set(row.filled)) == len(row.cells) == width and not is_prose
 
 

@@ -20,12 +20,14 @@ def find_splitter(lines: Sequence[str], source: str) -> "Splitter":
     unmarked = [line for line in lines if line.strip() and not is_marked(line)]
     # Where every label starts with #, only the header is left.
     text = "\n".join(unmarked if len(unmarked) > 1 else lines)
-    bare = [line for line in _QUOTED.sub("q", text).split("\n") if line.strip()]
+    text = _QUOTED.sub(lambda cell: "0" if is_value(cell[0]) else "word", text)
+    bare = [line for line in text.split("\n") if line.strip()]
     found = {delimiter: _usual_width([line.count(delimiter) + 1 for line in bare]) for delimiter in _DELIMITERS}
     best = max(found, key=lambda delimiter: found[delimiter][0])
     agreeing, width = found[best]
     spaced, spaced_width = _usual_width([len(re.sub(r"\s+(?=[(\[])", "", line).split()) for line in bare])
-    if spaced > max(agreeing, 1) and _is_spaced(bare, best, spaced):
+    # Rows such as "1,5 2,5" split equally well both ways.
+    if spaced > max(agreeing - (best == "," and width > 2), 1) and _is_spaced(bare, best, spaced):
         return Splitter(WHITESPACE, spaced_width, source)
     return Splitter(best, width, source)
 

@@ -76,11 +76,8 @@ class Body:
         cells, valued = row.cells, self._layout.valued
         if len(cells) != self.width or not valued or row.line == self._layout.units_line:
             return False
-        return (
-            is_value(cells[valued[-1]])
-            and not cells[0].lstrip().startswith(COMMENT_MARKS)
-            and not _may_be_prose(cells[0])
-        )
+        is_plain = not cells[0].lstrip().startswith(COMMENT_MARKS) and not _may_be_prose(cells[0])
+        return is_plain and is_value(cells[valued[0]]) and is_value(cells[valued[-1]])
 
     def _is_note(self, row: Row) -> bool:
         layout, filled = self._layout, row.filled

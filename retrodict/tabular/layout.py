@@ -199,13 +199,17 @@ def _is_units(row: Row, names: Row, valued: list[int]) -> bool:
     """It is on the line below the names, and has a unit or nothing in most cells. "y" and "year" are names."""
     if row.line != names.line + 1 or len(row.cells) != len(names.cells) or (names.is_marked and not row.is_marked):
         return False
+    if _is_title(names, len(row.cells)):
+        return False
     cells = {column: cell.strip() for column, cell in enumerate(row.cells) if cell.strip(" -")}
     if not cells:
         return len(row.filled) < len(row.cells)  # dashes, for quantities that have no unit
     units = [column for column, cell in cells.items() if is_unit(cell) and cell.lower() not in _NAMES_OF_COUNTS]
     others = [cells[column] for column in cells if column not in units]
     names_labels = any(column not in valued and column not in units for column in cells)
-    return len(units) >= len(others) and not names_labels and not any(map(is_number, others))
+    # One letter among other words is more likely a name, as h is in "x, h".
+    is_mostly = len(units) > len(others) or (len(units) == len(others) and len(cells[units[0]]) > 1)
+    return is_mostly and not names_labels and not any(map(is_number, others))
 
 
 def _are_row_names(body: list[Row], header: Row, delimiter: str | None) -> bool:

@@ -2,8 +2,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BENCH := build/bench
 LINKS := build/links
+OLDEST := build/oldest
 
-.PHONY: setup demo test test-slow validate lint bench pins
+.PHONY: setup demo test test-slow test-oldest validate lint bench pins
 
 setup: $(INSTALLED)
 
@@ -19,6 +20,16 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -q -n 2 -m 'slow and not long'
+
+# Every dependency at its lower bound, in an environment of its own. `make test-oldest TESTS=tests/test_fit.py` runs some.
+test-oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/pytest -q -n 2 --dist loadfile -m 'not long' $(TESTS)
+
+$(OLDEST)/installed: $(INSTALLED) scripts/oldest.py
+	$(BIN)/python -m venv --clear $(OLDEST)
+	$(BIN)/python scripts/oldest.py > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/python -m pip install --quiet --disable-pip-version-check --constraint $(OLDEST)/bounds.txt --editable '.[test]'
+	touch $@
 
 validate: setup
 	$(BIN)/pytest -q -n 2 -m 'long or reported' --validation-report=out/validation.html

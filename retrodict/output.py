@@ -42,6 +42,8 @@ def claim(folder: Path, kind: str, inputs: Inputs = (), sheets: Iterable[str] = 
     held = kind_in(folder)
     if held not in (None, kind):
         raise InputError(f"{folder} holds a {held}, which a {kind} would overwrite. Choose another folder.")
+    if others := [name for name in NETCDF_FILES if name != RESULT_FILES[kind][0] and (folder / name).exists()]:
+        raise InputError(f"{folder} holds a {others[0]}, which may be another result. Choose another folder.")
     names = [*RESULT_FILES[kind], SUMMARY_FILE, REPORT_FILE, *sheets, *saved_sheets(folder)]
     claim_files(folder, names, inputs)
 

@@ -58,7 +58,7 @@ def regress(
     if earlier_recipe and earlier_recipe.target[0].casefold() != recipe.target[0].casefold():
         raise InputError(f"The earlier study's target is {earlier_recipe.target[0]}, not {recipe.target[0]}.")
     exact_labels = study.prepare(data, recipe, earlier if earlier_recipe else None)
-    recipe, rows = learn(recipe, data, earlier_recipe)
+    recipe, rows = learn(recipe, data, earlier_recipe, is_gaussian=degrees_of_freedom is None)
     model = {
         "noise_sd": None if noise_sd is None or recipe.noise_column else inputs.positive_number("noise_sd", noise_sd),
         "degrees_of_freedom": degrees_of_freedom,

@@ -153,3 +153,18 @@ def test_files_are_born_in_their_folder_with_its_permissions(tmp_path, monkeypat
     (tmp_path / "plain").touch()
     assert [os.path.dirname(source) for source in sources] == [str(tmp_path)]  # noqa: PTH120
     assert len({stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()}) == 1
+
+
+def test_what_a_table_held_besides_its_rows_is_shown_with_the_predictions(here):
+    (here / "new.csv").write_text("x,site\n0.1,a\n# recalibrated here\n0.2,a\n-999,b\n0.4,b\n")
+    arguments = "predict", "regression", "new.csv", "--out", "new"
+    assert "--missing -999" in command(*arguments).stderr
+    printed = command(*arguments, "--missing", -999).stdout
+    assert ("recalibrated here" in printed, "1 left empty" in printed) == (True, True)
+
+
+def test_a_row_that_looks_like_a_total_can_be_declared_an_observation(here):
+    (here / "firms.csv").write_text("firm,x,y\nA,1.5,2.25\nB,2.25,3\nC,4,1\nD,3,5.5\nE,1,2\nTotal,11.75,13.75\n")
+    arguments = "predict", "regression", "firms.csv", "--out", "new"
+    assert "--all-rows" in command(*arguments).stderr
+    assert "for 6 rows" in command(*arguments, "--all-rows").stdout

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,8 +36,9 @@ def test_every_dependency_is_pinned_without_a_url():
     pins = (ROOT / "constraints.txt").read_text().lower().replace("_", "-")
     assert "://" not in pins
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for requirement in project["dependencies"] + project["optional-dependencies"]["dev"]:
-        assert f"{requirement.split('>')[0].split('[')[0]}==" in pins
+    extras = project["optional-dependencies"]
+    for requirement in {*project["dependencies"], *extras["test"], *extras["dev"]} - {"retrodict[test]"}:
+        assert f"{re.split(r'[>=[]', requirement)[0]}==" in pins
 
 
 @pytest.mark.parametrize("has_pyenv", [True, False])

@@ -255,7 +255,7 @@ def test_an_index_that_counts_from_one_is_named(place):
         (lambda x: pm.Simulator("s", lambda rng, x, size: rng.normal(x), x, observed=1.0), "'s' is a pm.Simulator"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.filterwarnings("ignore:.*RandomVariable:DeprecationWarning")
 def test_a_density_that_is_random_is_refused(declare, message):
     with pm.Model() as model:
         declare(pm.Normal("x"))

@@ -38,6 +38,7 @@ def design(
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
     missing: options.Missing = None,
+    all_rows: options.AllRows = False,
 ) -> None:
     """Choose the sites where new sensors, or new tsunami buoys, would tell the most."""
     network = _given(sensors=sensors, speed=speed, time_sd=time_sd, bounds=bounds, sources=sources)
@@ -60,7 +61,7 @@ def design(
         ours |= {
             "add": add,
             "columns": named_values("--columns", columns),
-            "file_format": FileFormat(decimal, encoding, missing=missing or ()),
+            "file_format": FileFormat(decimal, encoding, None, missing or (), all_rows),
         }
         if twin:
             ours |= {name: _names(ours[name]) for name in ("buoys", "targets") if name in ours}

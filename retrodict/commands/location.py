@@ -15,9 +15,11 @@ def locate(
     out: options.Out,
     sensors: Annotated[Path | None, described("TABLE", "Sensor positions, unless PICKS has them.")] = None,
     columns: options.Columns = None,
-    speed: Annotated[float | None, described("V", "In the units of positions and times.  [default: fitted]")] = None,
+    speed: Annotated[
+        float | None, described("V", "In the unit of the positions, per second.  [default: fitted]")
+    ] = None,
     speed_range: Annotated[str | None, described("LOW:HIGH", "The central 95% of a fitted speed's prior.")] = None,
-    time_sd: Annotated[float | None, described("S", "The noise of a pick.  [default: fitted]")] = None,
+    time_sd: Annotated[float | None, described("S", "The noise of a pick, in seconds.  [default: fitted]")] = None,
     origin_time: Annotated[str | None, described("TIME", "When the source fired.  [default: fitted]")] = None,
     model_error: Annotated[
         float | None, described("SHARE", "Further noise, as a share of travel time.  [default: fitted]")
@@ -31,6 +33,7 @@ def locate(
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
     missing: options.Missing = None,
+    all_rows: options.AllRows = False,
     sheet: options.Sheet = None,
     seed: options.Seed = None,
     draws: options.Draws = 1000,
@@ -59,7 +62,7 @@ def locate(
                 damping=damping,
                 amplitude_sd=amplitude_sd,
                 decibels=decibels,
-                file_format=FileFormat(decimal, encoding, sheet, missing or ()),
+                file_format=FileFormat(decimal, encoding, sheet, missing or (), all_rows),
                 seed=seed,
                 draws=draws,
                 cores=cores,

@@ -25,6 +25,10 @@ TableFile = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV, TSV, Ex
 Columns = Annotated[list[str] | None, described("ROLE=NAME,...", "Your names for columns, such as time=time_s.")]
 Decimal = Annotated[str | None, described("MARK", "'.' or ',', where numbers such as 1,234 leave it open.")]
 Encoding = Annotated[str, described("NAME", "Of a text file, such as cp1252.")]
-Missing = Annotated[list[str] | None, described("CODE", "A number that stands for a missing value, such as -999.")]
+Missing = Annotated[
+    list[str] | None,
+    described("[COLUMN=]CODE", "Stands for no value, such as -999; 'none' says all are real. Repeatable."),
+]
+AllRows = Annotated[bool, typer.Option("--all-rows", help="Rows that look like totals or means are observations.")]
 Sheet = Annotated[str | None, described("NAME", "The sheet to read, in a workbook that has several.")]
 Bounds = Annotated[list[str] | None, described("AXIS=LOW:HIGH,...", "Where sources may be, such as z=-5000:0.")]

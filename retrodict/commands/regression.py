@@ -7,7 +7,19 @@ from typing import Annotated, Any
 import typer
 
 from retrodict.commands.common import bad_input_exits, finish
-from retrodict.commands.options import Cores, Decimal, Draws, Encoding, Missing, Out, Seed, Sheet, TableFile, described
+from retrodict.commands.options import (
+    AllRows,
+    Cores,
+    Decimal,
+    Draws,
+    Encoding,
+    Missing,
+    Out,
+    Seed,
+    Sheet,
+    TableFile,
+    described,
+)
 
 _COMPARISON_FILES = ("comparison.html", "comparison.json")
 
@@ -37,6 +49,7 @@ def regress(
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
     missing: Missing = None,
+    all_rows: AllRows = False,
     sheet: Sheet = None,
     seed: Seed = None,
     draws: Draws = 1000,
@@ -67,7 +80,7 @@ def regress(
             noise_prior=noise_prior,
             prior_from=prior_from,
             derive=derive or (),
-            file_format=FileFormat(decimal, encoding, sheet, missing or ()),
+            file_format=FileFormat(decimal, encoding, sheet, missing or (), all_rows),
             seed=seed,
             draws=draws,
             cores=cores,
@@ -77,7 +90,9 @@ def regress(
             old_predictions.unlink(missing_ok=True)
         if predict and result.verdict != "fail":
             _write_predictions(
-                result.predict(predict, file_format=FileFormat(decimal, encoding, missing=missing or ())), result, out
+                result.predict(predict, file_format=FileFormat(decimal, encoding, None, missing or (), all_rows)),
+                result,
+                out,
             )
     finish([result], out / output.REPORT_FILE)
 
@@ -90,6 +105,7 @@ def predict(
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
     missing: Missing = None,
+    all_rows: AllRows = False,
     sheet: Sheet = None,
 ) -> None:
     """Predict new rows from a saved regression."""
@@ -104,7 +120,7 @@ def predict(
         if not isinstance(result, RegressionResult):
             raise InputError(f"{fit} was not written by regress, so it has no formula to apply to new rows.")
         predictions = result.predict(
-            table, interval=interval, file_format=FileFormat(decimal, encoding, sheet, missing or ())
+            table, interval=interval, file_format=FileFormat(decimal, encoding, sheet, missing or (), all_rows)
         )
         _write_predictions(predictions, result, out)
 
@@ -163,6 +179,8 @@ def _write_predictions(predictions: Any, result: Any, out: Path) -> None:
     from retrodict.analysis.study import recipe_of
 
     output.write_files(out, {output.PREDICTIONS_FILE: predictions.to_csv().encode()})
+    for note in predictions.attrs["notes"]:
+        typer.echo(note)
     empty = predictions["mean"].isna().sum()
     typer.echo(
         f"Predictions of {recipe_of(result).target[0]} for {len(predictions):,} rows: {out / output.PREDICTIONS_FILE}"

@@ -32,6 +32,7 @@ def build(
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
     missing: options.Missing = None,
+    all_rows: options.AllRows = False,
     cores: options.Cores = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -50,13 +51,13 @@ def build(
                 step=step,
                 resolution=resolution,
                 columns=named_values("--columns", columns),
-                file_format=FileFormat(decimal, encoding, missing=missing or ()),
+                file_format=FileFormat(decimal, encoding, None, missing or (), all_rows),
                 cores=cores,
                 executor=executor,
                 resume=out,
             )
         twin.save(out)
-    typer.echo(fill(repr(twin), 100))
+    typer.echo(fill(" ".join([repr(twin), *twin.stations.notes]), 100))
 
 
 @app.command()
@@ -75,6 +76,7 @@ def forecast(
     decimal: options.Decimal = None,
     encoding: options.Encoding = "utf-8",
     missing: options.Missing = None,
+    all_rows: options.AllRows = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the intervals of peaks and arrivals.")] = 0,
 ) -> None:
     """Forecast every station from the records so far."""
@@ -92,7 +94,7 @@ def forecast(
             minutes=minutes,
             rupture_seconds=rupture_seconds,
             threshold=threshold,
-            file_format=FileFormat(decimal, encoding, missing=missing or ()),
+            file_format=FileFormat(decimal, encoding, None, missing or (), all_rows),
             seed=seed,
         )
         result.save(out)

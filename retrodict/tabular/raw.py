@@ -15,14 +15,15 @@ class FileFormat:
     """What a file cannot say for itself. `decimal` is needed only where numbers such as 1,234 leave it open.
 
     `missing` lists the codes that mean "no value", such as -999, or "age=99" for one column. "none" among them says
-    that every other number is real. With `may_be_growing`, a last line that has too few cells and no ending is left
-    out.
+    that every other number is real. `all_rows` says that rows which look like totals or means are observations.
+    With `may_be_growing`, a last line that has too few cells and no ending is left out.
     """
 
     decimal: str | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
     missing: Sequence[str | float] | str | float = ()
+    all_rows: bool = False
     may_be_growing: bool = False
 
     def __post_init__(self) -> None:

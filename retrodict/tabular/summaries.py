@@ -48,7 +48,8 @@ def refuse_summary_rows(source: str, columns: Sequence[RawColumn]) -> None:
     named = [f"{row + 1}{sheet.caption(row)}" for row in sorted(found)[:_MOST_NAMED]]
     raise InputError(
         f"{source} holds means, sums of the rows beside them, or the like, in data row {', '.join(named)}"
-        f"{', ...' if len(found) > _MOST_NAMED else ''}. They are no observations. Remove them."
+        f"{', ...' if len(found) > _MOST_NAMED else ''}. Remove them. If they are observations, say --all-rows, "
+        "or in Python file_format=FileFormat(all_rows=True)."
     )
 
 

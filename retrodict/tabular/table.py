@@ -59,7 +59,8 @@ class Table:
         if not self.rows:
             raise InputError(f"{source} has no rows of data.")
         self._columns = [replace(column, cells=self._kept_of(column.cells)) for column in self._columns]
-        refuse_summary_rows(source, self._columns)
+        if not options.all_rows:
+            refuse_summary_rows(source, self._columns)
 
     @property
     def names(self) -> list[str]:

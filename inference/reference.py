@@ -1,72 +1,65 @@
 """The log-density of the user's model as it now stands, without the compiled program or any of its caches."""
 
-import warnings
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.abstract import _logprob
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.type import DenseTensorType, TensorType
+from pytensor.graph.replace import clone_replace
 
 from retrodict.inference.compiler.batch import numpy_function, without_assertions
 from retrodict.inference.compiler.circular import log_terms
-from retrodict.inference.compiler.graphs import is_user_defined, on_inputs, plain, plain_input, stabilised
+from retrodict.inference.compiler.graphs import is_user_defined, on_inputs, operations, plain, plain_input, stabilised
 from retrodict.inference.compiler.interpreter import Evaluation, Interpreter
 from retrodict.inference.density import Density
+from retrodict.inference.model_graph import Distribution
 from retrodict.models.inputs import Array
 
 # Cancellation that leaves a finite number, as in log(1 - p) near 1, is out by less than this.
 _MOST_CANCELLATION = 1.0
+_FORMULAS_KEPT = 256
+_formulas: dict[Hashable, Interpreter] = {}
 
 
-def evaluate_model(density: Density, points: Array) -> list[Evaluation]:
-    """Every array of the user's graph, at each point."""
-    draws = density.constrain(points)
+def evaluate_model(density: Density, draws: Mapping[str, Array]) -> list[Evaluation]:
+    """Every array of the user's graph, at each draw of the free variables."""
     free = zip(*(draws[name] for name in density.free_names), strict=True)
-    return [density.graph.evaluate([*map(np.asarray, values), *density.arrays]) for values in free]
+    return density.graph.evaluate_each([[*map(np.asarray, values), *density.arrays] for values in free])
 
 
 def term_by_term(density: Density, evaluations: Sequence[Evaluation]) -> Array:
     """Each distribution's formula at the parameters that the user's graph gives it, without Jacobians.
 
-    This takes a few milliseconds. It is NaN for a model whose density PyMC has to work out from the graph.
+    This takes a millisecond or so. It is NaN for a model whose density cannot be taken apart in that way.
     """
-    model, graph = density.model, density.graph
+    graph, totals = density.graph, np.zeros(len(evaluations))
     try:
-        terms = [_term(rv, graph.variables) for rv in model.basic_RVs]
-        totals = []
-        for known in evaluations:
-            parts = [formula([known[variable] for variable in inputs])[0] for formula, inputs in terms]
-            totals.append(sum(map(np.sum, [*parts, *(known[potential] for potential in model.potentials)])))
+        for rv, distribution in graph.distributions.items():
+            formula, inputs = _formula(rv, distribution), [graph.plain[v] for v in (rv, *distribution.parameters)]
+            terms = formula.evaluate_each([[known[variable] for variable in inputs] for known in evaluations])
+            totals += [np.sum(term[formula.outputs[0]]) for term in terms]
+        for potential in density.model.potentials:
+            totals += [np.sum(known[graph.plain[potential]]) for known in evaluations]
     except Exception:  # `as_pymc_derives_it` has the last word, and raises what matters
-        return np.full(len(evaluations), np.nan)
-    return np.array(totals, dtype=float)
+        totals[:] = np.nan
+    return totals
 
 
-def _term(rv: Any, variables: Sequence[Any]) -> tuple[Interpreter, Sequence[Any]]:
-    """A function for the log-density of `rv`, and its arguments."""
-    op, (_, *parameters) = rv.owner.op, rv.owner.inputs
-    if isinstance(op, RandomVariable) and not is_user_defined(op):
-        return _formula(op, *map(_any_size, [rv, *parameters])), [rv, *parameters]
-    with warnings.catch_warnings(action="ignore"):
-        return Interpreter(variables, [_logprob(op, (rv,), *rv.owner.inputs)]), variables
-
-
-@lru_cache(maxsize=256)
-def _formula(op: RandomVariable, *types: Any) -> Interpreter:
-    """One of PyMC's own distributions. Nothing of a model goes into it."""
-    value, *parameters = inputs = [kind() for kind in types]
-    return Interpreter(inputs, [_logprob(op, (value,), None, *parameters)])
-
-
-def _any_size(variable: Any) -> Any:
-    if not isinstance(variable.type, DenseTensorType):
-        return variable.type
-    return TensorType(variable.dtype, [1 if length == 1 else None for length in variable.type.shape])
+def _formula(rv: Any, distribution: Distribution) -> Interpreter:
+    """Those of PyMC's own distributions are kept, since nothing of a model goes into them."""
+    if formula := _formulas.get(distribution.form):
+        return formula
+    value, parameters = rv.type(), {parameter: parameter.type() for parameter in distribution.parameters}
+    detached = clone_replace(rv, parameters)
+    term = pm.logp(detached, value, warn_rvs=False)
+    formula = Interpreter([value, *parameters.values()], [term])
+    if not any(map(is_user_defined, operations([detached, term]))):
+        if len(_formulas) >= _FORMULAS_KEPT:
+            _formulas.clear()
+        _formulas[distribution.form] = formula
+    return formula
 
 
 def as_pymc_derives_it(density: Density, points: Array, gradient: bool) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from pymc.distributions.simulator import SimulatorRV
 from pymc.distributions.transforms import Ordered
 from pymc.logprob.abstract import MeasurableOp
 from pymc.model.transform.basic import remove_minibatched_nodes
+from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort, walk
 from pytensor.tensor.shape import Shape, Shape_i
 
@@ -46,13 +47,20 @@ def _on_all_rows(model: pm.Model) -> pm.Model:
     graphs = [*model.basic_RVs, *model.potentials, *model.deterministics, *observations]
     if not any(isinstance(node.op, MinibatchOp) for node in toposort(graphs)):
         return model
+    # PyMC copies no model that has initial values, so they are set aside in a stand-in.
+    stand_in = object.__new__(type(model))
+    vars(stand_in).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.rvs_to_initial_values))
     try:
-        return remove_minibatched_nodes(model)
+        whole = remove_minibatched_nodes(stand_in)
     except (NotImplementedError, TypeError, ValueError) as error:
         raise InputError(
             "MCMC needs all the rows, and this model's pm.Minibatch cannot be replaced by them "
             f"({str(error).splitlines()[0]}). Declare it with the whole data."
         ) from None
+    for rv, value in model.rvs_to_initial_values.items():
+        if not isinstance(value, Variable):
+            whole.rvs_to_initial_values[whole[rv.name]] = value
+    return whole
 
 
 def _refuse_randomness(model: pm.Model) -> None:

@@ -39,7 +39,8 @@ def expressions_for(density: Density, names: Iterable[str], points: Array, draws
     expressions = Expressions([], {}, {})
     if not names:
         return expressions
-    values, tracer = density.constrain(points), _Tracer(density, evaluate_model(density, points[:1])[0])
+    values = density.constrain(points)
+    tracer = _Tracer(density, evaluate_model(density, {name: values[name][:1] for name in density.free_names})[0])
     for name in names:
         trial = tracer.copy()
         try:

@@ -86,7 +86,7 @@ def assert_kernels_are_the_model(terms, likelihood, seed):
         return
     values, slopes = gradients(target, points)
     declared, declared_slopes = as_pymc_derives_it(density, points, gradient=True)
-    by_terms = term_by_term(density, evaluate_model(density, points)) + density.log_jacobian(points)
+    by_terms = term_by_term(density, evaluate_model(density, density.constrain(points))) + density.log_jacobian(points)
     for ours in (values, log_densities(target, points), by_terms):
         np.testing.assert_allclose(ours, declared, rtol=1e-6)  # float32 data are rounded in either order
     np.testing.assert_allclose(slopes, declared_slopes, rtol=1e-5, atol=1e-6)

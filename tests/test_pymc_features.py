@@ -88,7 +88,7 @@ def test_a_minibatch_stands_for_all_its_rows(total_size):
     y = rng.normal(3 * x, 2)
     with pm.Model() as model:
         xs, ys = pm.Minibatch(x, y, batch_size=20)
-        pm.Normal("y", pm.Normal("b", 0, 100) * xs, 2, observed=ys, total_size=total_size)
+        pm.Normal("y", pm.Normal("b", 0, 100, initval=1.0) * xs, 2, observed=ys, total_size=total_size)
     assert_answer(model, "b", stats.norm(x @ y / (x @ x), 2 / np.linalg.norm(x)))
 
 
@@ -215,6 +215,13 @@ def test_a_sparse_matrix(declare):
         covariance = np.linalg.inv((matrix.T @ matrix).toarray() / 0.01 + np.eye(3) / 1e4)
         mean = covariance @ (matrix.T @ y) / 0.01
         assert_answer(model, "b[1]", stats.norm(mean[1], np.sqrt(covariance[1, 1])))
+
+
+def test_a_prior_whose_draws_cannot_be_vectorised():
+    neighbours = scipy.sparse.csr_matrix([[0, 1.0], [1.0, 0]])
+    with pm.Model() as model:
+        pm.CAR("field", np.zeros(2), pytensor.sparse.as_sparse_variable(neighbours), alpha=0.6, tau=1.0)
+    assert_answer(model, "field[0]", stats.norm(0, 1.25))
 
 
 def test_distributions_with_named_dimensions():

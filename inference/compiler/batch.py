@@ -82,7 +82,10 @@ class BatchFunction:
         self._generator_count = len(generators)
         count = pt.lscalar()
         batched = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in varying]
-        vectorised = _vectorise(outputs, dict(zip(varying, batched, strict=True)), count)
+        try:
+            vectorised = _vectorise(outputs, dict(zip(varying, batched, strict=True)), count)
+        except (NotImplementedError, TypeError, ValueError):  # an Op that takes no further axis, such as CAR's
+            vectorised = None
         self._is_vectorised = vectorised is not None
         if vectorised is None:
             self._call = _compiled_if_possible([*varying, *fixed, *generators], outputs)

@@ -1,5 +1,6 @@
 """Evaluate a graph just as it was written: node by node in NumPy, with no rewriting, compiling or caching."""
 
+import operator
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any
@@ -15,7 +16,8 @@ from retrodict.inference.compiler.graphs import has_named_dimensions, on_inputs,
 class Evaluation(dict[Any, Any]):
     """Values by variable. A node that raised is in `errors`, and what depends on it has no value."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: dict[Any, Any]) -> None:
+        super().__init__(values)
         self.errors: dict[Any, Exception] = {}
 
 
@@ -34,22 +36,29 @@ class Interpreter:
         self._lock = Lock()
 
     def evaluate(self, values: Sequence[Any]) -> Evaluation:
-        known = Evaluation()
-        for root in self._roots:
-            known[root] = root.data if isinstance(root, Constant) else root.get_value(borrow=True)
-        known.update(zip(self.inputs, values, strict=True))
+        return self.evaluate_each([values])[0]
+
+    def evaluate_each(self, cases: Sequence[Sequence[Any]]) -> list[Evaluation]:
+        """A node is run just once if its inputs are the same objects in every case, as data are."""
+        roots = {root: root.data if isinstance(root, Constant) else root.get_value(borrow=True) for root in self._roots}
+        evaluations = [Evaluation(roots | dict(zip(self.inputs, values, strict=True))) for values in cases]
         with self._lock, np.errstate(all="ignore"):
             for node, step in zip(self.nodes, self._steps, strict=True):
-                if not all(variable in known for variable in node.inputs):
-                    continue
-                try:
-                    results = step([known[variable] for variable in node.inputs])
-                except Exception as error:
-                    known.errors[node] = error
-                    continue
-                for variable, result in zip(node.outputs, results, strict=True):
-                    known.setdefault(variable, result)
-        return known
+                last_inputs: list[Any] | None = None
+                for known in evaluations:
+                    if not all(variable in known for variable in node.inputs):
+                        continue
+                    inputs = [known[variable] for variable in node.inputs]
+                    if last_inputs is None or not all(map(operator.is_, inputs, last_inputs)):
+                        try:
+                            results = step(inputs)
+                        except Exception as error:
+                            known.errors[node] = error
+                            continue
+                        last_inputs = inputs
+                    for variable, result in zip(node.outputs, results, strict=True):
+                        known.setdefault(variable, result)
+        return evaluations
 
     def __call__(self, values: Sequence[Any]) -> list[Any]:
         known = self.evaluate(values)

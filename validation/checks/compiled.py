@@ -1,5 +1,7 @@
 """Is the compiled density the user's model? Every sampler runs it, so their agreement cannot say."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from retrodict.inference.compiler.interpreter import Evaluation
@@ -29,12 +31,13 @@ def compiled_density(density: Density, target: Target, points: Array) -> Check:
     """`points` are draws, in the coordinates of `density`."""
     pair = points[[len(points) // 5, -1]]
     step = _STEP * (pair[1] - pair[0])
-    probes = np.vstack([pair + step, pair - step])
-    evaluations = evaluate_model(density, probes)
-    if name := _differing_deterministic(density, probes[0], evaluations[0]):
+    probes = np.array([pair[0] + step, pair[0] - step, pair[1]])
+    draws = density.constrain(probes)
+    evaluations = evaluate_model(density, draws)
+    if name := _differing_deterministic(density, draws, evaluations[0]):
         return Check(NAME, "fail", None, TOLERANCE, f"The values of {name!r} are not those of the model. {_ADVICE}")
     declared = term_by_term(density, evaluations) + density.log_jacobian(probes)
-    gap, count = _quick_gap(target, pair, probes, declared), len(pair)
+    gap, count = _quick_gap(target, probes, declared), len(pair)
     if gap is None:
         looked_at = evenly_spaced(points, _DRAWS_LOOKED_AT)
         gap, count = _thorough_gap(density, target, looked_at), len(looked_at)
@@ -45,16 +48,16 @@ def compiled_density(density: Density, target: Target, points: Array) -> Check:
     return at_most(NAME, gap, TOLERANCE, finding, _ADVICE)
 
 
-def _quick_gap(target: Target, pair: Array, probes: Array, declared: Array) -> float | None:
-    """The values on each side of two draws, and the rise between the sides. None unless all agree closely."""
+def _quick_gap(target: Target, probes: Array, declared: Array) -> float | None:
+    """The values, and the rise between the first two, which lie on each side of a draw. None unless all agree."""
     rounding = _ROUNDING * np.abs(declared).max()
-    gap = np.abs(_kernel_values(target, probes)[0] - declared).max()
+    values, slopes = _kernel_values(target, probes)
+    gap = np.abs(values - declared).max()
     if not gap <= _CLOSE_VALUE + rounding < np.inf:
         return None
-    if target.gradient_kernel:
-        rises = gradients(target, pair)[1] * (probes[:2] - probes[2:])
-        misses = np.abs(rises.sum(axis=1) - (declared[:2] - declared[2:]))
-        if not (misses < _CLOSE_SLOPE * np.abs(rises).sum(axis=1)).all():
+    if slopes is not None:
+        rises = slopes[:2].mean(axis=0) * (probes[0] - probes[1])
+        if not abs(rises.sum() - (declared[0] - declared[1])) < _CLOSE_SLOPE * np.abs(rises).sum():
             return None
     return float(gap) if gap <= TOLERANCE else None
 
@@ -86,8 +89,8 @@ def _kernel_values(target: Target, points: Array) -> tuple[Array, Array | None]:
     return np.array([alone, with_gradient]), slopes
 
 
-def _differing_deterministic(density: Density, point: Array, evaluation: Evaluation) -> str | None:
-    reported = density.constrain(point[None])
+def _differing_deterministic(density: Density, reported: Mapping[str, Array], evaluation: Evaluation) -> str | None:
+    """`evaluation` is at the first of the draws."""
     for name in density.variable_names[len(density.free_names) :]:
         own = evaluation.get(density.graph.named[name])
         if own is None or np.allclose(reported[name][0], own, rtol=1e-5, atol=0, equal_nan=True):

@@ -10,6 +10,7 @@ import pymc as pm
 from retrodict.inference.jobs import Crew
 from retrodict.inference.journal import chosen_seed
 from retrodict.inference.pooling import PooledPrior, pool
+from retrodict.models.angles import centre_of, unwrapped
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
 from retrodict.models.problem import Problem, as_problem
@@ -68,12 +69,21 @@ def certify(
 
 def pooled_prior(fits: Iterable[Saved[Result]], variable: str, *, log: bool = False) -> PooledPrior:
     """A Gaussian prior for a variable, or for its log, that keeps the spread between the fits and their widths."""
-    posteriors = [draws_of(fit, variable) for fit in map(opened, fits)]
+    results = list(map(opened, fits))
+    posteriors = [draws_of(result, variable) for result in results]
     if len({draws.shape[1] for draws in posteriors}) > 1:
         raise InputError(f"{variable!r} does not have the same size in every fit.")
+    if any(_is_angle(result, variable) for result in results):
+        centre = centre_of(np.vstack(posteriors))
+        posteriors = [unwrapped(draws, centre) for draws in posteriors]
     if log and any(draws.min() <= 0 for draws in posteriors):
         raise InputError(f"{variable!r} is not always positive, so it has no log.")
     return pool([np.log(draws) for draws in posteriors] if log else posteriors)
+
+
+def _is_angle(fit: Result, variable: str) -> bool:
+    own = fit.parameters[fit.parameters["variable"] == variable]
+    return "centre" in own and bool(own["centre"].notna().any())
 
 
 def opened[T](saved: Saved[T]) -> T:

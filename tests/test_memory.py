@@ -80,6 +80,12 @@ def test_too_many_draws_are_refused_with_the_figure(monkeypatch, work):
         work(model, draws=1_000_000)
 
 
+def test_a_covariance_that_would_not_fit_is_refused(monkeypatch):
+    with_free_memory(monkeypatch, 1e9)
+    with pytest.raises(retrodict.InputError, match=r"16,000 values would need about 2\.0 GB"):
+        retrodict.LinearGaussian(np.ones((16, 1000, 1)), np.eye(1))
+
+
 def test_no_remedy_is_started_that_would_not_fit(monkeypatch):
     faults.spoil(monkeypatch, "nuts", stats=lambda s: s | {"diverging": np.ones_like(s["diverging"])})
     monkeypatch.setattr(memory, "_TRIFLING", 0)

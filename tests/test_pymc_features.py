@@ -157,6 +157,14 @@ def test_an_angle_at_the_wrap_by_a_fast_method_and_under_calibration():
     assert retrodict.calibrate(model, replicates=40, seed=1).verdict == "pass"
 
 
+def test_a_prior_pooled_from_angles_on_both_sides_of_the_wrap():
+    truths = [3.0, 3.1, -3.1, -3.0]
+    fits = [retrodict.fit(direction(np.full(20, truth))[0], seed=1) for truth in truths]
+    prior = retrodict.pooled_prior(fits, "mu")
+    assert np.abs(prior.mean) == pytest.approx(np.pi, abs=0.02)
+    assert prior.covariance.item() < 0.5**2
+
+
 @given(st.floats(-np.pi, np.pi), st.floats(0.01, 0.5))
 def test_summaries_on_the_circle_turn_with_the_angles(centre, spread):
     offsets = spread * stats.norm.ppf(np.arange(0.5, 50) / 50)

@@ -18,6 +18,7 @@ from retrodict.inference.linear.priors import DensePrior, FieldPrior
 from retrodict.models import inputs
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
+from retrodict.models.memory import require_memory
 
 MAX_OUTPUTS = 16_000
 _TAPS = 4  # on each side, for readings between two steps
@@ -52,6 +53,8 @@ class LinearGaussian:
             raise InputError(
                 f"{greens.sensors} sensors at {greens.times} times pass the limit of {MAX_OUTPUTS:,} values."
             )
+        size = greens.sensors * greens.times
+        require_memory(8 * size**2, f"The covariance of {size:,} values", "Use fewer, or longer steps.")
         self.prior: FieldPrior = prior if hasattr(prior, "times") else DensePrior(prior, greens.cells)  # type: ignore[assignment]
         if self.prior.variance.size != greens.cells:
             raise InputError(
@@ -198,6 +201,8 @@ class LinearGaussian:
             if count > MAX_OUTPUTS:
                 raise InputError(f"The limit is {MAX_OUTPUTS:,} readings. Average those that are close in time.")
             extra = min(max(extra, count), MAX_OUTPUTS - len(self._gains))
+            room = len(self._gains) + extra
+            require_memory(8 * room * (room + self.mean.size), f"{count:,} readings", "Average those close in time.")
             self._gains, self._whitener = np.pad(self._gains, ((0, extra), (0, 0))), np.pad(self._whitener, (0, extra))
 
     def _interpolation(self, sensors: ArrayLike, steps: ArrayLike, count: int) -> sparse.csr_array:

@@ -97,6 +97,8 @@ class Density:
             other.__dict__.pop(bound_to_old_data, None)
         other.observed = {name: replaced.get(name, value) for name, value in self.observed.items()}
         other.shared = [(name, replaced.get(name, value)) for name, value in self.shared]
+        if any(name in replaced and value.dtype.kind in "iu" for name, value in self.shared):  # they may be indices
+            other._try_out(other._prior_parts(1, np.random.default_rng(0)))
         return other
 
     def centred_on(self, angles: Mapping[str, Array]) -> "Density":
@@ -148,6 +150,12 @@ class Density:
     def unconstrain(self, draws: Mapping[str, Array]) -> Array:
         values = [np.asarray(draws[name], dtype=float) for name in self.free_names]
         return _join(self.program.unconstrain(len(values[0]), values, self.arrays))
+
+    def points_from(self, other: "Density", points: Array) -> Array:
+        """From another density's coordinates for the same unknowns."""
+        if other is self or (other.model is self.model and not self.program.angle_names):
+            return points
+        return self.unconstrain(other.constrain(points))
 
     def bounds(self, points: Array) -> dict[str, tuple[Array, Array]]:
         names = self.program.bounded_names

@@ -47,6 +47,12 @@ def _on_all_rows(model: pm.Model) -> pm.Model:
     graphs = [*model.basic_RVs, *model.potentials, *model.deterministics, *observations]
     if not any(isinstance(node.op, MinibatchOp) for node in toposort(graphs)):
         return model
+    for potential in model.potentials:
+        if any(isinstance(node.op, MinibatchOp) for node in toposort([potential])):
+            raise InputError(
+                f"The Potential {potential.name!r} is computed from a pm.Minibatch. MCMC needs all the rows, and "
+                "cannot tell how it was scaled up to them. Declare it with the whole data."
+            )
     # PyMC copies no model that has initial values, so they are set aside in a stand-in.
     stand_in = object.__new__(type(model))
     vars(stand_in).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.rvs_to_initial_values))

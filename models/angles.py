@@ -13,7 +13,7 @@ def unwrapped(angles: Array, centre: Array | float) -> Array:
 
 
 def centre_of(angles: Array) -> Array:
-    """The Fréchet mean along the first axis, from -pi to pi: the angles vary least when unwrapped about it.
+    """The Fréchet mean along the first axis, within the turn that the angles lie in: they vary least about it.
 
     Unlike the direction of the mean vector, it never has one of two opposite modes straight across from it.
     """
@@ -23,7 +23,7 @@ def centre_of(angles: Array) -> Array:
         variance = values.var(axis=0)
         centre = np.where(variance < least, values.mean(axis=0), centre)
         least = np.fmin(variance, least)
-    return unwrapped(centre, 0.0)
+    return unwrapped(centre, (angles.min(axis=0) + angles.max(axis=0)) / 2)
 
 
 def on_circle(angles: Array) -> Array:

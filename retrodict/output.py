@@ -14,6 +14,8 @@ from typing import Any
 from uuid import uuid4
 
 import h5py
+import numpy as np
+import pandas as pd
 
 from retrodict.models.errors import InputError
 
@@ -31,7 +33,7 @@ RESULT_FILES = {
 }
 NETCDF_FILES = list(dict.fromkeys(files[0] for files in RESULT_FILES.values()))
 _PAGE_MARK = '<div class="kicker">retrodict · '.encode()
-_PREDICTIONS_HEADER = b"row,mean,sd,lower,upper,predictive_sd,predictive_lower,predictive_upper"
+_PREDICTIONS_COLUMNS = ["row", "mean", "sd", "lower", "upper", "predictive_sd", "predictive_lower", "predictive_upper"]
 _OPENING_BYTES = 100_000
 
 type Inputs = Iterable[Path | None]
@@ -83,11 +85,27 @@ def kind_of_fit(groups: Collection[str], variables: Collection[str]) -> str:
 
 
 def saved_sheets(folder: Path) -> list[str]:
-    """The CSV files that are there just as the saved result wrote them. Format 1 kept no digests."""
-    summary = _summary_in(folder)
-    digests = summary.get("sha256", {})
-    listed = [file for file in folder.glob("*.csv") if file.name in summary.get("sheets", ()) and file.is_file()]
-    return [file.name for file in listed if file.name not in digests or digests[file.name] == digest(file.read_bytes())]
+    """The CSV files that are there as the saved result wrote them. Release 0.1.0 kept their shapes, but no digests."""
+    digests, names = _summary_in(folder).get("sha256", {}), []
+    for name, shape in _sheet_shapes(folder).items():
+        with suppress(OSError, ValueError):
+            if name in digests:
+                is_unchanged = digests[name] == digest((folder / name).read_bytes())
+            else:
+                is_unchanged = pd.read_csv(folder / name, dtype=str).shape == shape
+            if is_unchanged:
+                names.append(name)
+    return names
+
+
+def _sheet_shapes(folder: Path) -> dict[str, tuple[int, int]]:
+    shapes = {}
+    for name in NETCDF_FILES:
+        with suppress(OSError), h5py.File(folder / name, locking=False) as saved:
+            for group in (group for group in saved if group.startswith("sheet_")):
+                columns = [column for key, column in saved[group].items() if key != "row"]
+                shapes[f"{group.removeprefix('sheet_')}.csv"] = len(columns[0]), len(columns)
+    return shapes
 
 
 def digest(content: bytes) -> str:
@@ -101,11 +119,18 @@ def written_by_us(file: Path) -> bool:
         return bool(_summary_in(file.parent))
     if file.suffix == ".json":
         return written_by_us(file.with_suffix(".html")) and all("elpd" in str(row) for row in _json(file).values())
-    if file.suffix == ".csv" and file.name != PREDICTIONS_FILE:
-        return file.name in saved_sheets(file.parent)
+    if file.suffix == ".csv":
+        return _holds_predictions(file) if file.name == PREDICTIONS_FILE else file.name in saved_sheets(file.parent)
     with suppress(OSError), file.open("rb") as stream:
-        opening = stream.read(_OPENING_BYTES)
-        return _PAGE_MARK in opening or opening.splitlines()[:1] == [_PREDICTIONS_HEADER]
+        return _PAGE_MARK in stream.read(_OPENING_BYTES)
+    return False
+
+
+def _holds_predictions(file: Path) -> bool:
+    """Our columns, with nothing but numbers, and every row in its place."""
+    with suppress(OSError, ValueError):
+        table = pd.read_csv(file, dtype=float)
+        return list(table) == _PREDICTIONS_COLUMNS and np.array_equal(table["row"], 1 + np.arange(len(table)))
     return False
 
 

@@ -194,3 +194,10 @@ def test_new_data_are_compared_as_they_are_and_not_as_the_model_holds_them():
 def test_a_reduced_model_is_checked_too(diabetes_result):
     assert diabetes_study().reduction
     assert diabetes_result.check("compiled_density").message.startswith("At 2 draws")
+
+
+@pytest.mark.long
+@settings(max_examples=100)
+@given(st.lists(TERMS, min_size=1, max_size=3), st.sampled_from(list(LIKELIHOODS)), st.integers(0, 1000))
+def test_the_kernels_of_a_hundred_random_graphs_are_their_models(terms, likelihood, seed):
+    assert_kernels_are_the_model(terms, likelihood, seed)

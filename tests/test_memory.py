@@ -61,6 +61,13 @@ def test_a_large_deterministic_is_read_back_from_its_expression(tmp_path, monkey
     np.testing.assert_array_equal(result.derive(lambda field: field[0]).draws, posterior["a"])
 
 
+def test_a_deterministic_that_the_user_has_changed_is_saved_as_it_is(tmp_path):
+    result = retrodict.fit(line_with(lambda a, b: a + b * GRID[:200]), seed=1)
+    result.idata.posterior["field"][2, 500, 7] = 99.0
+    assert retrodict.load(result.save(tmp_path)).idata.identical(result.idata)
+    assert result.idata.posterior["field"].max() == 99
+
+
 def test_what_no_expression_gives_is_stored_in_full_or_refused_before_sampling(tmp_path, monkeypatch):
     result = retrodict.fit(line_with(lambda a, b: pt.gammaln(9 + a + b * GRID[:200])), seed=1)
     assert xr.load_datatree(result.save(tmp_path) / "posterior.nc")["posterior/field"].shape == (4, 1000, 200)

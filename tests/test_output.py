@@ -110,7 +110,11 @@ def test_an_input_is_known_through_a_link(here, monkeypatch):
     assert_refused(here, ["locate", "link.csv", "--out", "catalogue"], "is an input", monkeypatch)
 
 
-def test_a_sheet_that_the_user_has_edited_is_theirs(here, monkeypatch):
+@pytest.mark.parametrize("has_digests", [True, False])
+def test_a_sheet_that_the_user_has_edited_is_theirs(here, monkeypatch, has_digests):
+    if not has_digests:
+        (here / "catalogue" / "summary.json").unlink()
+    output.claim(here / "catalogue", "catalogue")
     with (here / "catalogue" / "events.csv").open("a") as file:
         file.write("checked against the log book\n")
     assert_refused(here, [*LOCATE, "--out", "catalogue"], "events.csv is not retrodict's, or has been", monkeypatch)
@@ -130,7 +134,8 @@ def test_commands_may_be_run_again_and_beside_other_files(here):
 
 def test_a_new_fit_leaves_predictions_that_are_not_the_old_ones(here):
     assert command("predict", "regression", "table.csv", "--out", "apart").exit_code == 0
-    (here / "regression" / "predictions.csv").write_text("mine")
+    with (here / "regression" / "predictions.csv").open("a") as file:
+        file.write("checked against the log book\n")
     for folder in ("apart", "regression"):
         before = (here / folder / "predictions.csv").read_bytes()
         assert command(*REGRESS, "--out", folder).exit_code == 0

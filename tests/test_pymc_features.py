@@ -29,7 +29,7 @@ from retrodict.validation.preparation import Prepared
 from retrodict.validation.sample import Sample
 
 pytestmark = pytest.mark.slow
-ORDERED = pm.distributions.transforms.ordered
+ORDERED, CIRCULAR = pm.distributions.transforms.ordered, pm.distributions.transforms.circular
 GAIN = 1.0
 
 
@@ -129,6 +129,24 @@ def test_an_angle_is_one_mode_summarised_on_the_circle(truth, tmp_path):
     assert (result.verdict, result.check("single_mode").value) == ("pass", 1)
     assert np.abs(result.idata.posterior["mu"]).max() <= np.pi
     assert retrodict.load(result.save(tmp_path)).summary().equals(result.summary())
+
+
+@pytest.mark.parametrize(
+    ("low", "keyword", "truth"), [(0, "default_transform", 5.0), (0, "transform", 0.01), (-np.pi, "transform", 3.13)]
+)
+def test_a_uniform_angle_keeps_its_own_turn(low, keyword, truth):
+    with pm.Model() as model:
+        angle = pm.Uniform("angle", low, low + 2 * np.pi, **{keyword: CIRCULAR})
+        pm.VonMises("y", angle, 100, observed=np.angle(np.exp(1j * truth)))
+    result = assert_answer(model, "angle", stats.vonmises(100, truth))
+    assert result.verdict == "pass"
+    assert np.abs(result.idata.posterior["angle"] - low - np.pi).max() <= np.pi
+
+
+def test_a_fast_estimate_follows_an_angle_to_the_far_side():
+    estimator = retrodict.prepare(direction(np.full(20, 3.1))[0], method="importance")
+    estimate = estimator.estimate({"y": np.full(20, 0.02)})
+    assert (estimate.mean("mu"), estimate.sd("mu")) == pytest.approx((0.02, 80**-0.5), abs=0.01)
 
 
 def test_several_angles_at_the_wrap_and_one_that_the_data_leave_open():
@@ -267,15 +285,33 @@ def test_an_index_that_counts_from_one_is_named(place):
     ("declare", "message"),
     [
         (lambda x: pm.Deterministic("again", pm.Normal.dist(x)), "'again' depends on a random draw"),
+        (
+            lambda x: pm.Potential("ll", x * pm.Minibatch(np.ones(9), batch_size=3).sum()),
+            "'ll' is computed from a pm.Mini",
+        ),
+        (lambda x: pm.Uniform("degrees", 0, 360, transform=CIRCULAR), "'degrees' .* does not span one turn"),
         (lambda x: pm.Simulator("s", lambda rng, x, size: rng.normal(x), x, observed=1.0), "'s' is a pm.Simulator"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*RandomVariable:DeprecationWarning")
-def test_a_density_that_is_random_is_refused(declare, message):
+def test_what_has_no_right_answer_is_refused(declare, message):
     with pm.Model() as model:
         declare(pm.Normal("x"))
     with pytest.raises(retrodict.InputError, match=message):
         retrodict.fit(model)
+
+
+def test_new_data_that_count_from_one_are_named():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("effect", shape=3)[pm.Data("group", [0, 1, 2])], observed=np.ones(3))
+    with pytest.raises(retrodict.InputError, match="'effect' is indexed past its end by 'group'"):
+        retrodict.prepare(model, method="exact").estimate({"group": [1, 2, 3]})
+
+
+def test_categories_that_count_from_one_are_named():
+    with pm.Model() as model:
+        pm.Categorical("choice", pm.Dirichlet("p", np.ones(3)), observed=[1, 2, 3, 3])
+    assert "2 value(s) of 'choice', such as 3," in retrodict.fit(model, seed=1).check("start").message
 
 
 def test_right_draws_that_underflow_fail_no_check():

@@ -92,10 +92,11 @@ def _draws(prepared: Prepared, sample: Sample, reference: Sample | None) -> dict
         }
         groups[group] = as_dataset(model, arrays, own.run.points.shape[:2])
         layouts[group] = {name: list(map(str, groups[group][name].dims)) for name in names}
+        groups[group] = groups[group].drop_vars(list(expressions.results), errors="ignore")
     if not expressions.results:
         return groups
     groups[lazy_draws.GROUP] = lazy_draws.as_group(expressions, layouts)
-    return lazy_draws.with_expressed(lazy_draws.without_expressed(groups))
+    return lazy_draws.with_expressed(groups)
 
 
 def _parameter_table(sample: Sample, truth: Array) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from retrodict.models.problem import Problem
 from retrodict.validation.assembly import Findings, assemble
 from retrodict.validation.check import Check, heeded, skipped, verdict_of
 from retrodict.validation.checks.compiled import compiled_density
-from retrodict.validation.checks.faults import defined_density, forward_faults
+from retrodict.validation.checks.faults import defined_density, forward_faults, no_start
 from retrodict.validation.checks.modes import mode_search
 from retrodict.validation.checks.reduction import reduced_density
 from retrodict.validation.checks.registry import MODEL_CHECKS
@@ -45,8 +45,7 @@ def findings_of(prepared: Prepared, options: Options, workers: Workers) -> Findi
     try:
         findings = _investigate(prepared, options, np.random.default_rng(options.seed), workers)
     except NoStartError as error:
-        advice = "Look for a log or a root of zero, or for data outside the likelihood's support."
-        findings = Findings([Check("start", "fail", None, None, f"No sampler could start: {error}. {advice}")])
+        findings = Findings([no_start(prepared.declared, str(error))])
     if prepared.problem.faults:
         findings.checks.append(forward_faults(prepared.problem.faults()))
     return findings

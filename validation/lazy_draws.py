@@ -1,7 +1,7 @@
 """Draws that are worked out from stored expressions when they are read, as xarray reads a file."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -15,6 +15,7 @@ from retrodict.models.memory import require_memory
 
 GROUP = "expressions"
 _CHUNK_ELEMENTS = 2_000_000
+_MOST_BYTES_COMPARED = 100e6
 
 
 def as_group(expressions: Expressions, layouts: Mapping[str, Mapping[str, Sequence[str]]]) -> xr.Dataset:
@@ -27,12 +28,15 @@ def as_group(expressions: Expressions, layouts: Mapping[str, Mapping[str, Sequen
 
 
 def without_expressed(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
-    """What has to be stored."""
+    """What has to be stored. That includes a variable which the user has changed, so that its expression is wrong."""
+    stored = dict(groups)
     if GROUP not in groups:
-        return dict(groups)
-    record = json.loads(groups[GROUP].attrs["json"])
-    names = list(record["results"])
-    return {**groups, **{group: groups[group].drop_vars(names, errors="ignore") for group in record["layouts"]}}
+        return stored
+    expressions, layouts = _read(groups[GROUP])
+    for group in layouts.keys() & groups.keys():
+        names = [name for name in expressions.results if name in groups[group]]
+        stored[group] = groups[group].drop_vars([name for name in names if _is_given(expressions, name, groups[group])])
+    return stored
 
 
 def with_expressed(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
@@ -40,18 +44,36 @@ def with_expressed(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     whole = dict(groups)
     if GROUP not in groups:
         return whole
-    record = json.loads(groups[GROUP].attrs["json"])
-    constants = {str(name): variable.to_numpy() for name, variable in groups[GROUP].items()}
-    expressions = Expressions([Step(*step) for step in record["steps"]], constants, record["results"])
-    for group, layout in record["layouts"].items():
-        stored = groups[group]
-        variables = {name: stored[name].variable for name in layout if name in stored.data_vars}
-        for name in layout.keys() & expressions.results.keys():
-            lazy: Any = indexing.LazilyIndexedArray(_ExpressedDraws(expressions, name, stored))
-            variables[name] = xr.Variable(layout[name], indexing.MemoryCachedArray(indexing.CopyOnWriteArray(lazy)))
-        ordered = {name: variables[name] for name in layout if name in variables}
-        whole[group] = xr.Dataset(ordered, stored.coords, stored.attrs).merge(stored, compat="override")
+    expressions, layouts = _read(groups[GROUP])
+    for group in layouts.keys() & groups.keys():
+        stored, layout = groups[group], layouts[group]
+        variables = {name: stored[name].variable for name in stored.data_vars}
+        for name in (layout.keys() & expressions.results.keys()) - variables.keys():
+            variables[name] = _lazy(expressions, name, stored, layout[name])
+        ordered = {name: variables[name] for name in [*layout, *variables] if name in variables}
+        whole[group] = xr.Dataset(ordered, stored.coords, stored.attrs)
     return whole
+
+
+def _read(group: xr.Dataset) -> tuple[Expressions, dict[str, dict[str, list[str]]]]:
+    record = json.loads(group.attrs["json"])
+    constants = {str(name): variable.to_numpy() for name, variable in group.items()}
+    return Expressions([Step(*step) for step in record["steps"]], constants, record["results"]), record["layouts"]
+
+
+def _lazy(expressions: Expressions, name: str, draws: xr.Dataset, dims: Sequence[Hashable]) -> xr.Variable:
+    array: Any = indexing.LazilyIndexedArray(_ExpressedDraws(expressions, name, draws))
+    return xr.Variable(dims, indexing.MemoryCachedArray(indexing.CopyOnWriteArray(array)))
+
+
+def _is_given(expressions: Expressions, name: str, draws: xr.Dataset) -> bool:
+    """Of a variable too large to hold, the first draws are compared."""
+    held = draws[name].variable
+    part = slice(None) if held.nbytes < _MOST_BYTES_COMPARED else slice(1)
+    try:
+        return held[:, part].equals(_lazy(expressions, name, draws, held.dims)[:, part])
+    except (KeyError, ValueError):  # an unknown is gone, or has another shape
+        return False
 
 
 class _ExpressedDraws(xr.backends.BackendArray):

@@ -56,7 +56,10 @@ def list_parameters(problem: Problem, density: Density, draws: Values, largest: 
 
 def recentred(parameters: list[Parameter], draws: Mapping[str, Array]) -> list[Parameter]:
     """With each angle centred on these draws."""
-    return [p if p.centre is None else replace(p, centre=float(centre_of(p.values_in(draws)))) for p in parameters]
+    return [
+        p if p.centre is None else replace(p, centre=float(centre_of(replace(p, centre=None).values_in(draws))))
+        for p in parameters
+    ]
 
 
 def columns_of(parameters: list[Parameter], draws: Mapping[str, Array]) -> Array:

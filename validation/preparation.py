@@ -56,7 +56,7 @@ class Prepared:
 
     def to_declared(self, points: Array) -> Array:
         """From the samplers' coordinates to the declared model's unconstrained ones."""
-        return points if self.sampled is self.declared else self.declared.unconstrain(self.sampled.constrain(points))
+        return self.declared.points_from(self.sampled, points)
 
     def start(self, draws: int, rng: np.random.Generator, workers: Workers, hints: Array | None = None) -> Task:
         """`hints` are points for the search to climb from. By default, any start that the user has chosen."""

@@ -10,13 +10,18 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pymc.distributions.transforms import _default_transform
 from pymc.logprob.basic import transformed_conditional_logp
-from pymc.logprob.transforms import Transform
+from pymc.logprob.transforms import IntervalTransform, Transform
 from pytensor.graph.replace import clone_replace
 from pytensor.xtensor.basic import xtensor_from_tensor
 from pytensor.xtensor.type import XTensorType
 
-from retrodict.inference.compiler.graphs import plain
+from retrodict.inference.compiler.graphs import plain, underlying_rv
+from retrodict.inference.compiler.interpreter import Interpreter
+from retrodict.models.errors import InputError
+
+_ROUNDED_TURN = 0.01  # 6.28 will do
 
 
 def centre_name(angle: str) -> str:
@@ -29,16 +34,34 @@ class CutCircle(Transform):
 
     def __init__(self, rv: Any) -> None:
         shape = plain(rv).shape.eval(mode="FAST_COMPILE")
-        self._centre = pytensor.shared(np.zeros(shape), centre_name(rv.name), shape=rv.type.shape)
+        self._middle = _middle_of_support(rv)
+        self._centre = pytensor.shared(np.full(shape, self._middle), centre_name(rv.name), shape=rv.type.shape)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return _like(value, _wrapped(self._centre + np.pi * pt.tanh(plain(value) / 2)))
+        angle = self._centre + np.pi * pt.tanh(plain(value) / 2)
+        return _like(value, self._middle + _wrapped(angle - self._middle))
 
     def forward(self, value: Any, *inputs: Any) -> Any:
         return _like(value, 2 * pt.arctanh(_wrapped(plain(value) - self._centre) / np.pi))
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         return _like(value, np.log(2 * np.pi) - pt.softplus(plain(value)) - pt.softplus(-plain(value)))
+
+
+def _middle_of_support(rv: Any) -> np.float64:
+    """A prior with bounds says where the turn begins, as Uniform(0, 2 pi) does."""
+    drawn = underlying_rv(rv)
+    default = _default_transform(drawn.owner.op, drawn)
+    if default is None or default.name == CutCircle.name:
+        return np.float64(0)
+    if isinstance(default, IntervalTransform):
+        low, high = Interpreter([], default.get_a_and_b(drawn.owner.inputs)[:2])([])
+        if np.allclose(high - low, 2 * np.pi, rtol=0, atol=_ROUNDED_TURN) and np.ptp(low) == 0:
+            return np.mean(low + high, dtype=float) / 2
+    raise InputError(
+        f"{rv.name!r} has the circular transform, but its prior does not span one turn in radians. "
+        "Give it bounds such as 0 and 2 * np.pi, or leave the transform out."
+    )
 
 
 def log_terms(

@@ -81,7 +81,7 @@ class Program:
             if isinstance(drawn.owner.op, FlatRV | HalfFlatRV):
                 return f"{rv.name!r} has a flat prior, which cannot be drawn from"
             transform, default = self._transforms[rv], _default_transform(drawn.owner.op, drawn)
-            if transform is not None and (default is None or transform.name != default.name):
+            if transform is not None and (default is None or transform.name not in (default.name, CutCircle.name)):
                 return f"simulation ignores the constraint that a transform puts on {rv.name!r}"
         return None
 

@@ -71,7 +71,8 @@ def links_of(transform: Any) -> list[Any]:
 
 def _transform_of(model: pm.Model, rv: Any) -> Any:
     transform = model.rvs_to_transforms[rv]
-    return CutCircle(rv) if {link.name for link in links_of(transform)} == {CutCircle.name} else transform
+    is_angle = [link.name for link in links_of(transform)[-1:]] == [CutCircle.name]
+    return CutCircle(rv) if is_angle else transform
 
 
 def _fingerprint(data: Any) -> Hashable:

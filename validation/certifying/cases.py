@@ -67,7 +67,7 @@ class Contest(ProblemJob[tuple[int, Array | None, dict[str, np.ndarray]]]):
             if len(estimate.points):
                 # Means and sds are judged as they are given online, from few draws.
                 quick = estimate if len(estimate.proposals) != len(normals) else estimator.estimate(data)
-                record[method] = _summary(parameters, density, estimator.prepared.to_declared(estimate.points))
+                record[method] = _summary(parameters, density, density.points_from(estimate.density, estimate.points))
                 record[method][:2, :-1] = quick.moments(
                     columns_of(parameters, quick.density.constrain(quick.proposals))
                 )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from retrodict.inference.centring import centred
 from retrodict.inference.density import Density
 from retrodict.inference.fast.approximation import Groundwork, RefusedError, balanced_normals
 from retrodict.inference.fast.methods import FAST_METHODS
@@ -138,6 +139,8 @@ class FastEstimator:
         for name in names:
             if not np.isfinite(density.data[name]).all():
                 raise InputError(f"{name!r} has missing or infinite values.")
+        if data:
+            density = centred(density)
         try:
             found = self._approximate(density, self._rng())
         except RefusedError as error:

@@ -5,13 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from retrodict.inference.charts import in_chart, shares
+from retrodict.inference.density import Density
 from retrodict.inference.native.atlas import Atlas
 from retrodict.inference.native.target import Target, log_densities
 from retrodict.models.inputs import Array
 from retrodict.validation.check import Check, at_most, skipped
 from retrodict.validation.evidence import Evidence
 
-_PROBES = 400
+_PROBES, _PRIOR_PROBES = 400, 50
+
+
+def no_start(density: Density, reason: str) -> Check:
+    """Names an observation that no draw from the prior makes possible, if there is one."""
+    points = density.draw_prior(min(_PRIOR_PROBES, density.chunk_size), np.random.default_rng(0))
+    advice = "Look for a log or a root of zero, or for data outside the likelihood's support."
+    likelihoods = density.log_likelihood(points) if density.observed else {}
+    for name, terms in likelihoods.items():
+        is_impossible, values = (terms == -np.inf).all(axis=0), density.observed[name].ravel()
+        if is_impossible.any() and terms.shape[1] == values.size:
+            advice = (
+                f"{is_impossible.sum():,} value(s) of {name!r}, such as {values[is_impossible][0]:g}, seem to be "
+                "outside its distribution's support. Categories count from 0, and VonMises data lie from -pi to pi."
+            )
+    return Check("start", "fail", None, None, f"No sampler could start: {reason}. {advice}")
 
 
 def defined_density(target: Target, atlas: Atlas, points: Array, rng: np.random.Generator) -> Check:

@@ -17,6 +17,7 @@ from retrodict.models.errors import InputError
 from retrodict.models.regression.declaration import Regression, linear_regression
 from retrodict.models.regression.panels import comparison_table
 from retrodict.models.tables import Table as ReportTable
+from retrodict.tabular.conventions import Convention
 from retrodict.tabular.labels import Levels
 from retrodict.tabular.table import Table
 from retrodict.validation.fitting import checked_fit
@@ -27,7 +28,7 @@ _GROUP = "formula"
 
 
 def prepare(table: Table, recipe: Recipe, fit: CheckedResult | None) -> list[str]:
-    """Tell the table which columns the formula takes as numbers, and which labels an earlier `fit` knows.
+    """Tell the table which columns the formula takes as numbers, and how an earlier `fit` read its own.
 
     Returns the columns whose labels are exact.
     """
@@ -45,6 +46,7 @@ def prepare(table: Table, recipe: Recipe, fit: CheckedResult | None) -> list[str
         return exact
     levels, was_exact = recipe_of(fit).levels, _saved(fit).get("exact_labels", [])
     table.expect_levels({name: Levels(names, name in was_exact) for name, names in levels.items()})
+    table.expect_conventions({name: Convention(**each) for name, each in _saved(fit).get("conventions", {}).items()})
     return [name for name in exact if name in was_exact or name not in levels]
 
 
@@ -79,6 +81,7 @@ def run_study(
     fixed_sd = None if recipe.noise_column else model["noise_sd"]
     saved = {"recipe": asdict(recipe), "noise_sd": fixed_sd, "degrees_of_freedom": problem.degrees_of_freedom}
     saved["exact_labels"] = [name for name in exact_labels if name in recipe.levels]
+    saved["conventions"] = {name: asdict(each) for name, each in data.conventions.items()}
     result.idata[_GROUP] = xr.DataTree(xr.Dataset(attrs={"json": json.dumps(saved)}))
     if result.verdict == "fail":
         return replace(result, answers=answers)

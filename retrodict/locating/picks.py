@@ -71,11 +71,13 @@ def read_picks(
     listed = _rows_in(sensors, roles, names) if sensors else None
     coordinates = coordinate_roles(roles, tables)
     unit = length_unit(roles, tables, coordinates)
+    time_name = roles.name_in(picks, "time")
+    clock = picks.heading(time_name) if time_name and not has_timestamps else None
 
     def reading(role: str, needed: np.ndarray) -> Array | None:
         """From the pick's own row or, where that is blank, from its sensor's."""
-        values = _converted(picks, roles, role, coordinates, unit)
-        if sensors and (of_sensors := _converted(sensors, roles, role, coordinates, unit)) is not None:
+        values = _converted(picks, roles, role, coordinates, unit, clock)
+        if sensors and (of_sensors := _converted(sensors, roles, role, coordinates, unit, clock)) is not None:
             values = of_sensors[listed] if values is None else np.where(np.isnan(values), of_sensors[listed], values)
         if (constant := given.get(role)) is not None:
             if values is not None:
@@ -130,15 +132,17 @@ def read_picks(
     )
 
 
-def _converted(table: Table, roles: Roles, role: str, coordinates: list[str], length: str | None) -> Array | None:
-    """In seconds, and in the unit of `length` that the positions have."""
+def _converted(
+    table: Table, roles: Roles, role: str, coordinates: list[str], length: str | None, clock: str | None
+) -> Array | None:
+    """In seconds, and in the unit of `length` that the positions have. `clock` is the heading of the times."""
     if role in coordinates:
         return read_axis(table, roles, role, coordinates)
     if (values := roles.numbers(table, role)) is None:
         return None
     name = roles.require(table, role)
     if role == "time_sd":
-        return values * float(seconds_in(table, name))
+        return values * float(seconds_in(table, name, clock))
     if not (stated := speed_unit(table.heading(name))):
         return values
     way, time = stated
@@ -181,7 +185,7 @@ def _origins(picks: Table, roles: Roles, origin_time: object, has_timestamps: bo
         origin, are_timestamps = read_time(origin_time, "The origin time")
         origins = [origin] * picks.rows
     elif name:
-        origins, are_timestamps = read_times(picks, name)
+        origins, are_timestamps = read_times(picks, name, roles.name_in(picks, "time"))
     else:
         return [None] * picks.rows
     if are_timestamps != has_timestamps:

@@ -62,19 +62,19 @@ class Body:
         """The rows below the header that are data or blank, each with one cell for each name."""
         layout = self._layout
         for row in rows:
-            if row.line > layout.header and self._is_ordinary(row):
+            if row.line > layout.end and self._is_ordinary(row):
                 yield row
-            elif row.line in (layout.header, layout.units_line):
+            elif layout.header <= row.line <= (layout.units_line or layout.header):
                 continue
-            elif row.filled and (row.line < layout.header or self._is_note(row)):
+            elif row.filled and (row.line <= layout.end or self._is_note(row)):
                 self.left_out.append(row)
-            elif row.line > layout.header:
+            elif row.line > layout.end:
                 yield self._fitted(row)
 
     def _is_ordinary(self, row: Row) -> bool:
         """A quick test that most rows pass."""
         cells, valued = row.cells, self._layout.valued
-        if len(cells) != self.width or not valued or row.line == self._layout.units_line:
+        if len(cells) != self.width or not valued:
             return False
         is_plain = not cells[0].lstrip().startswith(COMMENT_MARKS) and not _may_be_prose(cells[0])
         return is_plain and is_value(cells[valued[0]]) and is_value(cells[valued[-1]])

@@ -20,6 +20,8 @@ _CODE = re.compile(
 # Fill values of floating-point formats: netCDF's, Surfer's, and the largest single, double and long integer.
 _FILLS = (9.96921e36, 1.70141e38, 3.40282e38, 1.79769e308, 9.22337e18)
 _HUGE = 1e9
+# Such as -200 and -888.8.
+_MADE_UP = re.compile(r"-[1-9]00+|[1-9]000+|-?([1-9])\1{2,}(?:\.\1+)?")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ def is_code(value: float) -> bool:
 def refuse_codes(name: str, values: Array) -> None:
     codes, rest = _codes_at_the_ends(values)
     apart = [code for code in codes if _stands_apart(code, int((values == code).sum()), rest)]
+    if not apart:
+        apart, rest = _unlisted(values[np.isfinite(values)])
     if not apart:
         return
     rows = np.flatnonzero(np.isin(values, apart)) + 1
@@ -115,6 +119,35 @@ def _stands_apart(code: float, count: int, rest: Array) -> bool:
     if code > 0 and _are_prices(rest):
         return False
     return gap > (1 if count > 1 else 2) * (high - low) * (1 if rest.size >= 5 else 3)
+
+
+def _unlisted(values: Array) -> tuple[list[float], Array]:
+    """A code that is known only by how it stands in its column, and the other values."""
+    for end in (values.min(), values.max()) if values.size > 10 else ():
+        if end and _is_foreign(float(end), values.size - (rest := values[values != end]).size, rest):
+            return [float(end)], rest
+    return [], values
+
+
+def _is_foreign(value: float, count: int, rest: Array) -> bool:
+    """It is repeated or looks made up, and lies where neither a long tail, a cap nor a series of doses would put it."""
+    is_made_up = bool(_MADE_UP.fullmatch(f"{value:.7g}" if value % 1 else f"{value:.0f}"))
+    if rest.size < 10 or not (is_made_up or count > 1):
+        return False
+    low, high = float(rest.min()), float(rest.max())
+    gap, width, has_odd_sign = max(low - value, value - high), high - low, value < 0 <= low
+    if not has_odd_sign and (gap < 5 * width or gap < abs(value) / 2 or abs(value) < max(-low, high)):
+        return False
+    distinct, counts = np.unique(rest, return_counts=True)
+    if len(distinct) < 8:
+        return has_odd_sign and is_made_up and len(distinct) > 3 and gap > 20 * width
+    # Where every value repeats, as a sensor's position does among picks, a repeat says nothing.
+    repeats = count >= 2 * np.median(counts)
+    middle = float(np.ptp(np.quantile(distinct, [0.25, 0.75])))
+    if has_odd_sign:
+        is_far = gap > width or (value <= -10 and gap > middle) or (is_made_up and count > 2)
+        return bool(repeats and is_far) or (is_made_up and gap > 2 * width)
+    return middle > width / 10 and bool(repeats or (is_made_up and gap > 10 * width))
 
 
 def _are_prices(values: Array) -> bool:

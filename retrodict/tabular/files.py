@@ -1,6 +1,7 @@
 """Read text, Excel and Parquet files, and DataFrames, into raw columns."""
 
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow.parquet
 
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.tabular import numbers, packed
-from retrodict.tabular.body import Body
+from retrodict.tabular.body import Body, describe_lines
 from retrodict.tabular.layout import SAMPLE_ROWS, Row, column_name, find_layout
 from retrodict.tabular.packed import Content
 from retrodict.tabular.raw import FileFormat, RawColumn, RawTable
@@ -28,7 +29,7 @@ def read_file(path: Path, options: FileFormat) -> RawTable:
 
 def read_content(content: Content, suffix: str, source: str, options: FileFormat) -> RawTable:
     if suffix in WORKBOOKS:
-        return _read_workbook(content, source, options)
+        return _read_workbook(content, suffix, source, options)
     if options.sheet:
         raise InputError(f"A sheet was named, but {source} is not a workbook.")
     return _read_parquet(content) if suffix in PARQUET else read_text(content, source, options)
@@ -52,18 +53,43 @@ def _stored_column(name: object, cells: pd.Series, unit: str = "") -> RawColumn:
     return RawColumn(column_name(name), cells, unit, numbers.evident_mark(typed))
 
 
-def _read_workbook(content: Content, source: str, options: FileFormat) -> RawTable:
-    sheet, notes = _data_sheet(content, source, options.sheet)
+def _read_workbook(content: Content, suffix: str, source: str, options: FileFormat) -> RawTable:
+    sheet, merged, notes = _data_sheet(content, suffix, source, options.sheet)
     rows = [Row(number, [str(cell) for cell in row]) for number, row in enumerate(sheet.to_numpy(), 1)]
     layout = find_layout(rows[:SAMPLE_ROWS], source)
     body = Body(layout, source)
-    kept = sheet.iloc[[row.line - 1 for row in body.data(rows)]].reset_index(drop=True)
+    places = [row.line - 1 for row in body.data(rows)]
+    # A cell that spans rows is stored in the first of them alone.
+    is_data = set(places)
+    merged = [span for span in merged if span.top in is_data and span.column < sheet.shape[1]]
+    for top, bottom, column in merged:
+        sheet.iloc[top + 1 : bottom + 1, column] = sheet.iloc[top : top + 1, column].item()
+    notes += describe_lines("Merged cells, read in each row that they span", sorted(span.top + 1 for span in merged))
+    kept = sheet.iloc[places].reset_index(drop=True)
     headings = enumerate(zip(layout.names, layout.units, strict=True))
     columns = [_stored_column(name, kept.iloc[:, i], unit) for i, (name, unit) in headings]
-    return RawTable(columns, notes + body.notes, body.asides)
+    return RawTable(columns, notes + body.notes, body.asides, is_workbook=True)
 
 
-def _data_sheet(content: Content, source: str, chosen: str | None) -> tuple[pd.DataFrame, list[str]]:
+class _Span(NamedTuple):
+    top: int
+    bottom: int
+    column: int
+
+
+def _merged_down(book: pd.ExcelFile, name: str) -> list[_Span]:
+    """Early versions of the library do not tell."""
+    try:
+        sheet = book.book.get_sheet_by_name(name, load_merged_cells=True)
+    except TypeError:  # before it had this option, it always loaded them
+        sheet = book.book.get_sheet_by_name(name)
+    ranges = getattr(sheet, "merged_cell_ranges", None) or []
+    return [_Span(top, bottom, left) for (top, left), (bottom, right) in ranges if left == right and bottom > top]
+
+
+def _data_sheet(
+    content: Content, suffix: str, source: str, chosen: str | None
+) -> tuple[pd.DataFrame, list[_Span], list[str]]:
     with packed.open_content(content) as file:
         if is_zipfile(file):
             size = sum(member.file_size for member in ZipFile(file).infolist())
@@ -75,6 +101,9 @@ def _data_sheet(content: Content, source: str, chosen: str | None) -> tuple[pd.D
                 raise unknown_name("sheet", chosen, names)
             wanted = [chosen] if chosen else names
             sheets = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in wanted}
+            # The library refuses to look for merged cells in .ods.
+            gapped = [name for name in wanted if suffix != ".ods" and sheets[name].eq("").to_numpy().any()]
+            merged = {name: _merged_down(book, name) for name in gapped}
     filled = [name for name, sheet in sheets.items() if sheet.size]
     # A sheet of notes holds no table of numbers.
     tables = [name for name in filled if min(sheets[name].shape) > 1 and _has_numbers(sheets[name])] or filled
@@ -83,7 +112,7 @@ def _data_sheet(content: Content, source: str, chosen: str | None) -> tuple[pd.D
     name = tables[0] if tables else wanted[0]
     others = [other for other in filled if other != name]
     notes = [f"Sheets with no table of numbers were not read: {', '.join(others)}."] if others else []
-    return sheets[name].fillna(""), notes
+    return sheets[name].fillna(""), merged.get(name, []), notes
 
 
 def _has_numbers(sheet: pd.DataFrame) -> bool:

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 from unicodedata import normalize
 
 from retrodict.models.errors import InputError
 from retrodict.tabular.numbers import MISSING_NUMBER, is_number
-from retrodict.tabular.units import is_unit
+from retrodict.tabular.units import may_be_unit
 
 SAMPLE_ROWS = 300
 WHITESPACE = " "
@@ -23,6 +23,17 @@ _NAMES_OF_COUNTS = ("y", "year", "month", "week", "day", "hour")
 _IDENTIFIER = re.compile(
     r"(?:.*[ _])?(?:id|no|nr|num|number|index|row|obs|run|trial|case|sample|subject|i|n|t|time|step|day)\.?", re.I
 )
+# What tells a comment that names the columns from one that describes them.
+_NAME = re.compile(
+    r"(?i)\w\d?|.*\w[_(\[].*|.* [(\[].*"
+    r"|time|date|year|eta|rho|height|level|depth|temp|value|err(?:or)?|sigma|sd|lat|lon"
+)
+_PROSE = re.compile(
+    r".* (?:of|the|and|for|from|with|by|in|at|on|to|is|are|was|were|=) .*| [A-Z][a-z]+(?: [a-z]+)+ |.*[.:] .*"
+)
+_LIST_OF_NAMES = re.compile(r"(?i)^\s*[#%]+\s*(?:columns|fields|names):")
+# Campbell's loggers write these as the units of the timestamp and the record number.
+_LOGGER_UNITS = ["TS", "RN"]
 
 
 class Row(NamedTuple):
@@ -50,10 +61,12 @@ class Row(NamedTuple):
 class Layout:
     """`header` is a line's number, as is `units_line`. The columns in `valued` hold mostly numbers or dates.
 
+    Names may go on from `header` down to the units. `end` is the last line above the rows.
     With `has_marked_labels`, most rows start with # or %, which then mark no comment.
     """
 
     header: int
+    end: int
     names: list[str]
     units: list[str]
     units_line: int | None
@@ -61,6 +74,18 @@ class Layout:
     has_marked_labels: bool
     has_row_names: bool
     is_spaced: bool
+
+
+class _Below(NamedTuple):
+    """The rows under the names that belong to them: the names' second halves, their units, and remarks."""
+
+    halves: list[Row]
+    units: Row | None
+    remarks: list[Row]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [*self.halves, self.units, *self.remarks] if self.units else []
 
 
 def is_value(cell: str) -> bool:
@@ -93,16 +118,24 @@ def find_layout(rows: Sequence[Row], source: str, delimiter: str | None = None) 
     valued = _valued_columns([row for row in plain if 2 * len(row.filled) > usual])
     first = next((row for row in plain if 2 * len(row.filled) > usual and _balance(row, valued) < 0), plain[0])
     above = [_as_header(row, width, delimiter) for row in rows if row.line < first.line]
-    header = _best_header(above, valued, usual, width) or _first_wide(plain, valued, usual, source)
-    below = next((row for row in above if row.line > header.line), None)
-    units = below if below and _is_units(below, header, valued) else None
-    body = [row for row in plain if row.line > header.line and len(row.cells) == width and row is not units]
+    header = _best_header(above, valued, usual, width, source)
+    is_prose = header and header.is_marked and _likeness_to_names(header) < 0
+    if (not header or is_prose) and delimiter == WHITESPACE and _balance(plain[0], valued) < 0:
+        # A comment that is one name short fares as it would without its mark.
+        short = (row for row in reversed(above) if len(row.cells) == width - 1 and _likeness_to_names(row) >= 0)
+        header = next((row for row in short if all(map(is_word, row.cells))), header)
+    header = header or _first_wide(plain, valued, usual, source)
+    below = _below(header, above, valued)
+    units, end = below.units, [header, *below.rows][-1].line
+    body = [row for row in plain if row.line > end and len(row.cells) == width]
     has_row_names = width == len(header.cells) + 1 and _are_row_names(body, header, delimiter)
     lead = [""] if has_row_names else []
-    names = lead + [column_name(cell) for cell in header.cells]
+    parts = zip_longest(header.cells, *(row.cells for row in below.halves), fillvalue="")
+    names = lead + [column_name(" ".join(part)) for part in parts]
     unit_cells = [*lead, *(cell.strip() for cell in (units.cells if units else [])), *[""] * len(names)]
     return Layout(
         header.line,
+        end,
         names,
         unit_cells[: len(names)],
         units.line if units else None,
@@ -146,8 +179,12 @@ def _balance(row: Row, valued: list[int]) -> int:
 
 def _as_header(row: Row, width: int, delimiter: str | None) -> Row:
     """Without its comment mark, as NumPy writes one, and with names such as "Time (s)" kept whole."""
+    if delimiter == WHITESPACE and _LIST_OF_NAMES.match(row.text):
+        text = _LIST_OF_NAMES.sub("# ", row.text)
+        row = row._replace(cells=text.split(), text=text)
     cells = row.cells
-    if row.is_marked and (len(cells) != width or cells[0].strip() not in COMMENT_MARKS):
+    # A lone mark may name a column, but not where a space is all that parts it from the next name.
+    if row.is_marked and (delimiter == WHITESPACE or len(cells) != width or cells[0].strip() not in COMMENT_MARKS):
         first = cells[0].lstrip("#% \t").strip('"')
         cells = [first, *cells[1:]] if first else cells[1:]
     if delimiter and len(cells) != width and (delimiter == WHITESPACE or (row.is_marked and len(cells) == 1)):
@@ -157,18 +194,45 @@ def _as_header(row: Row, width: int, delimiter: str | None) -> Row:
     return row._replace(cells=cells, text=row.text or "".join(row.cells[:1]))
 
 
-def _best_header(above: list[Row], valued: list[int], usual: int, width: int) -> Row | None:
+def _best_header(above: list[Row], valued: list[int], usual: int, width: int, source: str) -> Row | None:
     wide = [row for row in above if len(row.filled) >= max(usual / 2, min(usual, 2))]
     wide = [row for row in wide if len(row.cells) == width or not row.is_marked]
     best = max((_balance(row, valued) for row in wide), default=0)
     naming = [row for row in wide if best < 2 * _balance(row, valued)]
-    units = [row for names, row in pairwise(naming) if _is_units(row, names, valued)]
-    naming = [row for row in naming if row not in units]
+    taken = {row.line for names in naming for row in _below(names, above, valued).rows}
+    naming = [row for row in naming if row.line not in taken]
     last = max(naming, key=lambda row: (not _is_title(row, width), not row.is_marked, row.line), default=None)
-    if last and len(valued) < width:
+    if last and last.is_marked and not _is_title(last, width):
+        return _naming_comment([row for row in naming if not _is_title(row, width)], source)
+    if last and len(valued) < width and not _below(last, above, valued).units:
         # A row such as "Ann, pending" has words in the same places, but full names stand right above it.
         return next((row for row in naming if row.line == last.line - 1 and _are_full_names(row, width)), last)
     return last
+
+
+def _naming_comment(comments: list[Row], source: str) -> Row:
+    """Its place is no evidence, since a remark may stand above the names or below them."""
+    best = max(map(_likeness_to_names, comments))
+    *others, last = (row for row in comments if _likeness_to_names(row) == best)
+    if rivals := [row for row in others if row.filled != last.filled]:
+        raise InputError(
+            f"In {source}, the comments on lines {rivals[-1].line} and {last.line} could each be the header. "
+            "Take the comment mark off the one that names the columns, or add a row of names."
+        )
+    return last
+
+
+def _likeness_to_names(row: Row) -> int:
+    """Below 0 for a sentence, and above it for symbols, usual names, or cells parted as prose never is."""
+    if len(row.filled) == 3 and row.filled[1] in ("vs", "vs.", "versus", "against", "and"):
+        return -1  # as in "y vs t"
+    if 2 * sum(bool(_NAME.fullmatch(cell)) for cell in row.filled) > len(row.filled):
+        return 2
+    if re.search(r"\S(?:[,;]\S|\t|   )", row.text.strip().lstrip("#% \t")):
+        return 2
+    if _PROSE.fullmatch(f" {' '.join(row.filled)} "):
+        return -1
+    return int(any(map(_NAME.fullmatch, row.filled)))
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -195,16 +259,36 @@ def _first_wide(rows: list[Row], valued: list[int], usual: int, source: str) -> 
     raise AssertionError("the usual row is among the rows")
 
 
+def _below(names: Row, above: list[Row], valued: list[int]) -> _Below:
+    """Only a row of units shows that the header goes on."""
+
+    def is_partial(row: Row) -> bool:
+        blank = [column for column, cell in enumerate(row.cells) if not cell.strip()]
+        return 0 in blank and any(column in valued for column in blank[1:]) and not any(map(is_value, row.cells))
+
+    following = enumerate((row for row in above if row.line > names.line), names.line + 1)
+    run = [row for _, row in takewhile(lambda pair: pair[0] == pair[1].line, following)]
+    run = list(takewhile(lambda row: len(row.cells) == len(names.cells), run))
+    for place, row in enumerate(run):
+        if _is_units(row, names, valued):
+            return _Below(run[:place], row, list(takewhile(is_partial, run[place + 1 :])))
+        if not is_partial(row) or len(row.filled) >= len(names.filled):
+            break
+    return _Below([], None, [])
+
+
 def _is_units(row: Row, names: Row, valued: list[int]) -> bool:
-    """It is on the line below the names, and has a unit or nothing in most cells. "y" and "year" are names."""
-    if row.line != names.line + 1 or len(row.cells) != len(names.cells) or (names.is_marked and not row.is_marked):
+    """It has a unit or nothing in most cells. "y" and "year" are names."""
+    if (names.is_marked and not row.is_marked) or _is_title(names, len(row.cells)):
         return False
-    if _is_title(names, len(row.cells)):
-        return False
+    if all(re.fullmatch("[-:]{3,}", cell) for cell in row.filled):
+        return False  # a ruled line
+    if row.filled[:2] == _LOGGER_UNITS:
+        return True
     cells = {column: cell.strip() for column, cell in enumerate(row.cells) if cell.strip(" -")}
     if not cells:
         return len(row.filled) < len(row.cells)  # dashes, for quantities that have no unit
-    units = [column for column, cell in cells.items() if is_unit(cell) and cell.lower() not in _NAMES_OF_COUNTS]
+    units = [column for column, cell in cells.items() if may_be_unit(cell) and cell.lower() not in _NAMES_OF_COUNTS]
     others = [cells[column] for column in cells if column not in units]
     names_labels = any(column not in valued and column not in units for column in cells)
     # One letter among other words is more likely a name, as h is in "x, h".

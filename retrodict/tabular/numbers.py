@@ -14,7 +14,9 @@ MISSING_NUMBER = [*MISSING, "-", ".", "none", "-nan", "<na>", "--", "---", "\N{E
 
 def _pattern(decimal: str, thousands: str) -> str:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands} '][0-9]{{3}})+)"
-    return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    # Fortran's D follows a decimal mark, which a label such as 1D2 lacks.
+    fortran = rf"(?:[0-9]+[{decimal}][0-9]*|[{decimal}][0-9]+)[dD][-+]?[0-9]+"
+    return rf"[-+]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?|{fortran})"
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -25,8 +27,8 @@ _AMOUNT = re.compile(
     rf"(?P<unit>(?:{CURRENCY}| *(?:[%‰°]|[^\W\d_])[\w/^°·.]{{0,11}})?) *(?P<end>\)?)"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
-# A compass point is a sign, and the 1990s are a decade.
-_NO_UNIT = re.compile(r"[0-9° ][NSEWOnew]$|°s$|^[0-9]{1,3}0s$")
+# A compass point is a sign, the 1990s are a decade, and the D2 of 1D2 is no square day.
+_NO_UNIT = re.compile(r"[0-9° ][NSEWOnew]$|°s$|[0-9.][dD][0-9]+$|^[0-9]{1,3}0s$")
 
 
 def marks_that_fit(cell: str) -> set[str]:
@@ -59,8 +61,13 @@ def normalised(cells: pd.Series) -> pd.Series:
 
 def parse(cells: pd.Series, mark: str) -> pd.Series:
     """NaN where a cell is not a number under this decimal mark."""
-    digits = cells.where(cells.str.fullmatch(PATTERNS[mark])).str.replace(rf"[^-+0-9eE{mark}]", "", regex=True)
-    return digits.str.replace(mark, ".").astype(float)
+    digits = cells.where(cells.str.fullmatch(PATTERNS[mark])).str.replace(rf"[^-+0-9eEdD{mark}]", "", regex=True)
+    return digits.str.replace(mark, ".").str.replace("[dD]", "e", regex=True).astype(float)
+
+
+def plain(cell: str, mark: str) -> str:
+    """A number as Python spells it."""
+    return re.sub(f"[^-+0-9e{mark}]", "", cell.lower().replace("d", "e")).replace(mark, ".")
 
 
 def split_amount(cell: str) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """Read a column of typed cells as numbers: settle its decimal mark, and take off its one unit."""
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from retrodict.models.errors import InputError
 from retrodict.tabular import numbers
-from retrodict.tabular.units import is_unit
+from retrodict.tabular.units import is_unit, singular
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def read_quantities(name: str, cells: pd.Series, marks: Marks) -> Quantities:
     # Spreadsheets leave the sign off some sums of money, and zero is zero in any unit.
     unit = currencies[0] if currencies and not unit else unit
     is_unitless = (units == "") & (bool(currencies) | digits.str.fullmatch("[-+]?[0.,]+"))
-    spellings = [other for other in counts.index if _singular(other) == _singular(unit)]
+    spellings = [other for other in counts.index if singular(other) == singular(unit)]
     is_alike = is_amount & (units.isin(spellings) | is_unitless)
     # "1 Low" and "2 High" are labels, where "5 mg" and "2 g" are numbers in need of one unit.
     are_labels = len(spellings) < len(counts) and not currencies and not any(map(is_unit, counts.index))
@@ -62,10 +61,6 @@ def may_be_thousands(values: pd.Series) -> bool:
     is_whole = sizes == np.floor(sizes)
     is_fraction = sizes > np.floor(sizes)
     return bool(is_fraction.any() and sizes[is_fraction].min() > 1 and (largest % 1 == 0 or is_whole.mean() > 0.01))
-
-
-def _singular(unit: str) -> str:
-    return re.sub("(?<=[a-z]{2})s$", "", unit)
 
 
 def _are_numbers(cells: pd.Series) -> pd.Series:

@@ -67,3 +67,4 @@ class RawTable:
     asides: list[str] = field(default_factory=list)
     doubts_point: bool = False
     has_text: np.ndarray | None = None
+    is_workbook: bool = False

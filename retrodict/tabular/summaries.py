@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from retrodict.models.errors import InputError
 from retrodict.models.inputs import Array
@@ -27,7 +28,16 @@ _OTHERS = (
     r"min(?:imum)?|max(?:imum)?|n|count"
 )
 _TOTAL, _MEAN = (rf"(?:^|[\s_:.(),=-])(?:{words})(?:$|[\s_:.(),=-])" for words in (_TOTALS, _MEANS))
-_ANY_WORD = rf"{_TOTAL}|{_MEAN}|^(?:{_OTHERS})[.:]?$"
+_MEAN += "|^(?:world|worldwide|global|national|nationwide)$"
+_SPREADS = r"c\.?v|ci|range|q[13]|(?:lower|upper|1st|3rd) (?:quartile|quartil)|mad"
+# Unlike CV or Range, these are nobody's name.
+_SURE = (
+    r"^(?:% ?c\.?v\.?|c\.?v\.? ?[(\[,]?%[)\]]?|%? ?rsd\b.*|iqr\b.*|interquartile range.*|skewness|kurtosis|"
+    r"coef\S* (?:of )?var.*|rel\S* (?:sd|std|standard dev).*|.*\b9[059] ?% ?(?:c\.?[il]|conf\w*)\b.*|"
+    r"ci ?\(?9[059].*|confidence (?:interval|level|limit).*|\d\d?(?:th|st|nd|rd) percentile):?$"
+)
+_SPREAD = rf"^(?:{_SPREADS})[.:]?$"
+_ANY_WORD = rf"{_TOTAL}|{_MEAN}|{_SPREAD}|{_SURE}|^(?:± ?)?(?:{_OTHERS})(?: ?\(.*\))?[.:]?$"
 # Subtotals show themselves early, so only so many rows are searched for them.
 _SEARCHED_ROWS = 10_000
 _LAST_ROWS, _MOST_NAMED, _MOST_TRIED = 8, 10, 100
@@ -122,7 +132,9 @@ class _Sheet:
         return any(not blank[self.ordinary[self.ordinary != row]].any() for blank in blanks)
 
     def caption(self, row: int) -> str:
-        cells = [self.labelled[row][0]] if row in self.labelled else [text[row] for text in self.texts]
+        if row in self.labelled:
+            return f" (marked {self.labelled[row][0]!r})"
+        cells = [text[row] for text in self.texts]
         return next((f" (marked {cell!r})" for cell in cells if cell and not is_value(cell)), "")
 
 
@@ -156,7 +168,7 @@ def _is_as_labelled(sheet: _Sheet, row: int) -> bool:
     for block in [*sides, ordinary]:
         pairs = [(values[row], terms) for values in filled if len(terms := _terms(values, block)) > 1]
         if not (is_total or is_mean):
-            if sum(_is_other_statistic(*pair) for pair in pairs) == len(filled):
+            if sum(_is_other_statistic(word, *pair) for pair in pairs) == len(filled):
                 return True
             continue
         sums = np.array([chance.of_sum(figure, terms, 2) for figure, terms in pairs])
@@ -172,9 +184,14 @@ def _is_as_labelled(sheet: _Sheet, row: int) -> bool:
     return False
 
 
-def _is_other_statistic(figure: float, terms: Array) -> bool:
+def _is_other_statistic(word: str, figure: float, terms: Array) -> bool:
     sd, count = terms.std(ddof=1), len(terms)
-    statistics = (sd, terms.std(), sd**2, sd / np.sqrt(count), np.median(terms), terms.min(), terms.max(), count)
+    statistics = [sd, terms.std(), sd**2, sd / np.sqrt(count), np.median(terms), terms.min(), terms.max(), count]
+    if re.search(f"{_SPREAD}|{_SURE}", word):
+        lower, median, upper = np.quantile(terms, [0.25, 0.5, 0.75])
+        statistics = [np.ptp(terms), lower, upper, upper - lower, np.median(np.abs(terms - median))]
+        statistics += [scale * spread / terms.mean() for scale in (1, 100) for spread in (sd, terms.std())]
+        statistics += [factor * sd / np.sqrt(count) for factor in (1.96, stdtrit(count - 1, 0.975))]
     return any(chance.rounds_to(statistic, figure, terms) for statistic in statistics)
 
 
@@ -183,6 +200,8 @@ def _is_set_apart(sheet: _Sheet, row: int, uses: int) -> bool:
     cell, column = sheet.labelled[row]
     word, ordinary = cell.lower(), sheet.ordinary
     is_total, is_last = bool(re.search(_TOTAL, word)), row > ordinary[-1]
+    if is_last and uses == 1 and re.search(_SURE, word):
+        return True
     if len(ordinary) < 3 or not (is_total or (is_last and re.search(_MEAN, word))):
         return False
     if sheet.has_gaps(row):
@@ -239,7 +258,8 @@ def _summarises(sheet: _Sheet, row: int, block: np.ndarray, tries: int) -> bool:
             sums.append(min(1, likelihood * np.count_nonzero(np.abs(values) >= abs(figure) / 2) / (len(terms) + 1)))
         elif (likelihood := chance.of_mean(figure, terms)) < 1:
             means.append(likelihood)
-        elif not (terms[:SAMPLE_ROWS] == figure).all():
+        # A figure that is nearly the sum speaks neither for it nor against it.
+        elif not (terms[:SAMPLE_ROWS] == figure).all() and not abs(terms.sum() - figure) < abs(figure) / 50:
             misses += 1
         if misses > 2 and not sums and len(block) > _SEARCHED_ROWS:
             return False

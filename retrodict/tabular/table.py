@@ -13,6 +13,7 @@ import pandas as pd
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.tabular import labels, numbers
 from retrodict.tabular.codes import Declared, refuse_codes
+from retrodict.tabular.conventions import Convention, refuse_fractions, refuse_other_unit
 from retrodict.tabular.files import read_file, read_frame
 from retrodict.tabular.labels import Levels
 from retrodict.tabular.layout import column_name
@@ -36,13 +37,18 @@ def read_table(source: TableSource, options: FileFormat | None = None, keep_empt
 
 
 class Table:
-    """Rows are counted from 1, below the header. `asides` are the file's titles, comments and footers."""
+    """Rows are counted from 1, below the header. `asides` are the file's titles, comments and footers.
+
+    `conventions` say how each column has been read so far.
+    """
 
     def __init__(
         self, source: str, raw: RawTable, options: FileFormat, empty_rows: Literal["all", "inner", "none"]
     ) -> None:
         self.source, self._notes, self._codes = source, list(raw.notes), options.codes
-        self.asides = raw.asides
+        self.asides, self._is_workbook = raw.asides, raw.is_workbook
+        self.conventions: dict[str, Convention] = {}
+        self._earlier: dict[int, Convention] = {}
         self._marks = Marks(options.decimal, None, raw.doubts_point)
         self._columns = [replace(column, cells=_tidied(column.cells)) for column in raw.columns]
         self._levels: dict[int, Levels] = {}
@@ -111,6 +117,10 @@ class Table:
             if self.has(name):
                 self._levels[self.find(name)] = known
 
+    def expect_conventions(self, conventions: Mapping[str, Convention]) -> None:
+        """These columns then have an earlier fit's codes too, and must be in its units."""
+        self._earlier = {self.find(name): each for name, each in conventions.items() if len(self._matches(name)) == 1}
+
     def has_exact_labels(self, name: str) -> bool:
         """Numbers that were stored as floats have lost the way that they were typed."""
         column = self._columns[self.find(name)]
@@ -139,7 +149,9 @@ class Table:
         return self._kept_of(_tidied(column.read_text())) if column.read_text else column.cells
 
     def declared(self, name: str) -> Declared:
-        return Declared.among(self._codes, self.headers[self.find(name)])
+        index = self.find(name)
+        earlier = self._earlier[index].codes if index in self._earlier else []
+        return Declared.among([*self._codes, *earlier], self.headers[index])
 
     def labels(self, name: str) -> np.ndarray:
         """A column of names, with "" for a blank."""
@@ -151,6 +163,23 @@ class Table:
         With `as_words` True, labels are taken as they are; with False they are an error. By default a column is
         numbers if most of it is, and anything that looks like a slip is an error.
         """
+        values, index = self._values(name, as_words), self.find(name)
+        unit, earlier = "".join(self._written_units(name)[-1:]), self._earlier.get(index)
+        if earlier and earlier.codes and values.isna().any():
+            self.note(f"In column {name!r}, the fit's codes for a missing value hold too: {', '.join(earlier.codes)}.")
+        if earlier and values.dtype == float:
+            if unit:
+                refuse_other_unit(name, unit, earlier.unit)
+            elif unit := earlier.unit:
+                if unit == "%" and self._is_workbook:
+                    refuse_fractions(name, values.to_numpy())
+                self.note(f"Column {name!r} has no unit, and was taken to be in {unit}, as it was in the fit.")
+        # A column may be read both as numbers and as labels.
+        if values.dtype == float or self.headers[index] not in self.conventions:
+            self.conventions[self.headers[index]] = Convention(unit, list(dict.fromkeys(self.declared(name).texts)))
+        return values
+
+    def _values(self, name: str, as_words: bool | None) -> pd.Series:
         cells = self._columns[self.find(name)].cells
         if _blank(cells).all():
             raise InputError(f"Column {name!r} has no values.")

@@ -42,7 +42,7 @@ def read_text(content: Content, source: str, options: FileFormat) -> RawTable:
 
     body, read = Body(layout, source), None
     if not (is_all or options.may_be_growing) and _starts_regularly(rows, splitter):
-        skipped = layout.units_line or layout.header
+        skipped = layout.end
         list(body.data(row for row in rows if row.line <= skipped))  # for the notes on titles
         read = _read_if_regular(
             _Grid(content, source, splitter.delimiter, len(plain), skipped, options.encoding), plain, layout

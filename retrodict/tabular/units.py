@@ -55,6 +55,9 @@ _OTHERS = (
     "hz khz mhz ghz db mol mmol μmol ppm ppb mph kph kmh rpm bpm kb mb gb usd eur gbp count counts unit units utc"
 )
 _KNOWN = {*METRES, *SECONDS, *_OTHERS.split()}
+_FREE = re.compile(
+    r"(?i)[oº][cf]|deg(?:rees?)?[ _.]*[cfknew]|celsius|kelvin|m?volts?|percent|psu|ntu|w/m\^?2|m[ab][sg]l"
+)
 _SPEEDS = {"mps": "m s", "kms": "km s", "kps": "km s", "fps": "ft s", "kmh": "km h", "kph": "km h", "mph": "mi h"}
 _BRACKETS = r"[(\[{]([^)\]}]*)"
 
@@ -64,6 +67,26 @@ def is_unit(cell: str) -> bool:
     text = normalize("NFKC", cell).strip().lower()
     parts = [part for part in re.split(r"[/·*^ ]|-?[0-9]", text) if part]
     return bool(re.fullmatch(r"[(\[].+[)\]]", text)) or (bool(parts) and all(part in _KNOWN for part in parts))
+
+
+def may_be_unit(cell: str) -> bool:
+    """In a row of units they are spelt more freely, as in "oC", "Deg C" and "m bgl"."""
+    first, *others = cell.split() or [""]
+    return is_unit(cell) or bool(_FREE.fullmatch(cell)) or (len(others) == 1 and first.islower() and is_unit(first))
+
+
+def are_alike(unit: str, other: str) -> bool:
+    """Two spellings of one unit. Letter case matters only in milli and mega."""
+    ours, theirs = (normalize("NFKC", text).replace(" ", "") for text in (unit, other))
+    if {ours[:1], theirs[:1]} == {"m", "M"} and len(ours) <= 3:
+        return False
+    ours, theirs = (text.lower().replace("μ", "u") for text in (ours, theirs))
+    is_synonym = any(ours in units and units[ours] == units.get(theirs) for units in (METRES, SECONDS))
+    return is_synonym or singular(ours) == singular(theirs)
+
+
+def singular(unit: str) -> str:
+    return re.sub("(?<=[a-z]{2})s$", "", unit)
 
 
 def words_of(heading: str) -> list[str]:

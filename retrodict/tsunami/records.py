@@ -29,6 +29,11 @@ _DART_FORM = "the DART form, YYYY MM DD hh mm ss T HEIGHT"
 _TIME = (r"time|^t$|^t[ _(\[]|sec", r"^date|^elapsed|^(mins?|minutes|hrs?|hours)(?![a-z])")
 _HEIGHT = (r"resid|height|^eta|level|elev",)
 _OTHER_LENGTH = re.compile(r"(?i)(?<![-/:.])\b(?:feet|ft|inch(?:es)?|[cm]m|(?:centi|milli)met\w+)\b(?![-/:])")
+# Not a duration, as in "every 15 minutes", and "min" only where it cannot be a minimum.
+_OTHER_TIME = re.compile(
+    r"(?i)(?<!\d)(?<!\d[ -])\b(?:minutes|hours|days|milliseconds)\b"
+    r"|(?:(?<=\bin )|(?<=[(\[_])|(?<=: ))(?:mins?|minute|hrs?|hour|ms|msec)\b(?! ?[-:=\d])|(?<=[(\[])h(?=[)\]])"
+)
 # The words of a heading that are no unit. Any other, where a unit would stand, may be one that is not known.
 _DESCRIPTIVE = frozenset(
     words_of(
@@ -118,6 +123,7 @@ def _table(table: Table, origin: float | None, file_words: list[str]) -> Record:
     stamps, are_timestamps = read_times(table, time)
     if not are_timestamps:
         _require_known_unit(table.heading(time), SECONDS, table.source, file_words)
+        _refuse_unit_in_asides(table, time, table.heading(time), SECONDS, _OTHER_TIME, "s")
     times: np.ndarray = np.array([np.nan if stamp is None else float(stamp) for stamp in stamps])
     heights = _without_codes(table.numbers(height).to_numpy())
     metres = _metres_in(_height_heading(table, height), table.source, file_words)
@@ -135,14 +141,20 @@ def _height_heading(table: Table, height: str) -> str:
         unit for name in table.names if name.lower() in ("unit", "units") for unit in np.unique(table.labels(name))
     ]
     heading = table.heading(height) + "".join(f" ({unit})" for unit in units if unit)
-    # A title such as "Heights in feet" may be about this column, or about the buoy's depth.
-    mentioned = _OTHER_LENGTH.findall(" ".join(table.asides))
-    if mentioned and not stated_unit(heading, METRES):
-        raise InputError(
-            f"A title or comment in {table.source} mentions {mentioned[0]}, and column {height!r} has no unit. "
-            f"Put the unit in its name, as in {height}_m or {height}_{mentioned[0]}."
-        )
+    _refuse_unit_in_asides(table, height, heading, METRES, _OTHER_LENGTH, "m")
     return heading
+
+
+def _refuse_unit_in_asides(
+    table: Table, name: str, heading: str, units: Units, others: re.Pattern[str], usual: str
+) -> None:
+    """A title such as "Heights in feet" may be about this column, or about the buoy's depth."""
+    mentioned = others.findall(" ".join(table.asides))
+    if mentioned and not stated_unit(heading, units):
+        raise InputError(
+            f"A title or comment in {table.source} mentions {mentioned[0]}, and column {name!r} has no unit. "
+            f"Put the unit in its name, as in {name}_{usual} or {name}_{mentioned[0]}."
+        )
 
 
 def _metres_in(heading: str, source: str, file_words: list[str]) -> float:

@@ -24,11 +24,10 @@ from retrodict.inference.screening import orderings_of, refuse_bad_indices, refu
 from retrodict.inference.values import LARGEST_SMALL, Values
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.inputs import Array
+from retrodict.models.memory import chunk_size
 from retrodict.models.problem import Funnel
 
 MAX_UNKNOWNS = 2000
-# Draws are processed in chunks, so that no intermediate array is much larger than this.
-_CHUNK_ELEMENTS = 2_000_000
 
 
 class Density:
@@ -128,7 +127,7 @@ class Density:
 
     @property
     def chunk_size(self) -> int:
-        return _chunk_size(self._widest)
+        return chunk_size(self._widest)
 
     def log_density(self, points: Array) -> Array:
         """Evaluated without the kernels, which need not be compiled for this."""
@@ -245,11 +244,11 @@ class Density:
         return [part.reshape(len(points), *shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
     def _variables(self, names: list[str], points: Array) -> dict[str, Array]:
-        step = _chunk_size(max(self._widths[name] for name in names))
+        step = chunk_size(max(self._widths[name] for name in names))
         return dict(zip(names, self._map(self.program.variables(tuple(names)), points, step), strict=True))
 
     def _map(self, function: Any, points: Array, step: int | None = None) -> list[Array]:
-        step = step or _chunk_size(self.size)
+        step = step or chunk_size(self.size)
         columns: list[Array] = []
         for start in range(0, len(points), step):
             chunk = points[start : start + step]
@@ -258,10 +257,6 @@ class Density:
             for column, result in zip(columns, results, strict=True):
                 column[start : start + step] = result
         return columns
-
-
-def _chunk_size(width: int) -> int:
-    return max(1, _CHUNK_ELEMENTS // max(1, width))
 
 
 def _join(parts: list[Array]) -> Array:

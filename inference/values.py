@@ -5,11 +5,10 @@ from math import prod
 
 from retrodict.inference.compiler.kernel import Shape
 from retrodict.models.inputs import Array
-from retrodict.models.memory import require_memory
+from retrodict.models.memory import chunk_size, require_memory
 
 # Deterministics with more elements, such as fitted values, are neither checked for convergence nor summarised.
 LARGEST_SMALL = 100
-_CHUNK_ELEMENTS = 2_000_000
 
 
 class Values(Mapping[str, Array]):
@@ -30,7 +29,7 @@ class Values(Mapping[str, Array]):
 
     def chunks(self, name: str) -> Iterator[Array]:
         """All of a variable's draws, without holding a large one whole."""
-        step = max(1, _CHUNK_ELEMENTS // max(1, prod(self.shapes[name])))
+        step = chunk_size(prod(self.shapes[name]))
         if name in self._known or step >= self.count:
             yield self[name]
             return

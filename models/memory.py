@@ -1,4 +1,4 @@
-"""Refuse work that would not fit in memory, before it starts."""
+"""Keep work within memory: in chunks where it can be, and otherwise by refusing it before it starts."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +11,12 @@ from retrodict.models.errors import InputError
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 # Work smaller than this needs less than the libraries already hold, and is not worth the look.
 _TRIFLING = 50e6
+_CHUNK_ELEMENTS = 2_000_000
+
+
+def chunk_size(width: int) -> int:
+    """How many draws to work on at once, where the largest array on the way has `width` elements for each."""
+    return max(1, _CHUNK_ELEMENTS // max(1, width))
 
 
 def available_memory() -> float:

@@ -129,6 +129,7 @@ def test_an_angle_is_one_mode_summarised_on_the_circle(truth, tmp_path):
     assert (result.verdict, result.check("single_mode").value) == ("pass", 1)
     assert np.abs(result.idata.posterior["mu"]).max() <= np.pi
     assert retrodict.load(result.save(tmp_path)).summary().equals(result.summary())
+    assert "summarised on the circle" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

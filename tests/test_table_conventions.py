@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from python_calamine import CalamineSheet
 
 import retrodict
 from retrodict import FileFormat, InputError
@@ -105,6 +104,8 @@ def test_a_code_with_any_digits_is_refused(values):
     [
         [0] * 30 + [*(X + 500)],
         [-200, 1] * 20,
+        [1000, *X],
+        [100, 100, 100, *X],
         [0, 1, 10, 100, 1000] * 8,
         [*(10.0 ** np.arange(-6, 4))] * 2 + [1000] * 4,
         [*X, 25, 25, 25],
@@ -138,7 +139,6 @@ def test_a_name_may_look_like_a_statistic(tmp_path, label):
     assert read(tmp_path, "id,x,y", "s{i},{x},{y}", f"{label},4.2,9.13\n").rows == 41
 
 
-@pytest.mark.skipif(not hasattr(CalamineSheet, "merged_cell_ranges"), reason="the library reports no merged cells")
 def test_merged_cells_hold_in_each_row(tmp_path):
     frame = pd.DataFrame({"g": np.repeat(list("abcd"), 10), "i": range(40), "x": [X[0], np.nan, *X[2:]]})
     frame.set_index(["g", "i"]).to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1)

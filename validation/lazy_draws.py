@@ -11,10 +11,9 @@ from xarray.core import indexing
 
 from retrodict.models.expressions import Expressions, Step
 from retrodict.models.inputs import Array
-from retrodict.models.memory import require_memory
+from retrodict.models.memory import chunk_size, require_memory
 
 GROUP = "expressions"
-_CHUNK_ELEMENTS = 2_000_000
 _MOST_BYTES_COMPARED = 100e6
 
 
@@ -97,7 +96,7 @@ class _ExpressedDraws(xr.backends.BackendArray):
             f"{chains.size:,} draws of {self._name!r}",
             "Select a part of it first, for instance with .isel(draw=slice(None, None, 10)).",
         )
-        values, step = np.empty((chains.size, *within)), max(1, _CHUNK_ELEMENTS // max(1, self._width))
+        values, step = np.empty((chains.size, *within)), chunk_size(self._width)
         for start in range(0, chains.size, step):
             places = chains.ravel()[start : start + step], draws.ravel()[start : start + step]
             unknowns = {name: array[places] for name, array in self._unknowns.items()}

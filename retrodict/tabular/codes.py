@@ -147,7 +147,8 @@ def _is_foreign(value: float, count: int, rest: Array) -> bool:
     if has_odd_sign:
         is_far = gap > width or (value <= -10 and gap > middle) or (is_made_up and count > 2)
         return bool(repeats and is_far) or (is_made_up and gap > 2 * width)
-    return middle > width / 10 and bool(repeats or (is_made_up and gap > 10 * width))
+    # With nothing else against it, a far value is an outlier, which is the fit's business.
+    return middle > width / 10 and is_made_up and bool(repeats)
 
 
 def _are_prices(values: Array) -> bool:

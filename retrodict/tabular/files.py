@@ -78,12 +78,7 @@ class _Span(NamedTuple):
 
 
 def _merged_down(book: pd.ExcelFile, name: str) -> list[_Span]:
-    """Early versions of the library do not tell."""
-    try:
-        sheet = book.book.get_sheet_by_name(name, load_merged_cells=True)
-    except TypeError:  # before it had this option, it always loaded them
-        sheet = book.book.get_sheet_by_name(name)
-    ranges = getattr(sheet, "merged_cell_ranges", None) or []
+    ranges = book.book.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges or []
     return [_Span(top, bottom, left) for (top, left), (bottom, right) in ranges if left == right and bottom > top]
 
 

@@ -113,7 +113,18 @@ def test_a_code_with_any_digits_is_refused(values):
         [-1, -1, *X],
         [-50, *range(0, 45, 5)] * 6,
     ],
-    ids=["zeros", "two values", "doses", "decades", "top-coded", "skewed", "just below", "positions"],
+    ids=[
+        "zeros",
+        "two values",
+        "an outlier",
+        "outliers",
+        "doses",
+        "decades",
+        "top-coded",
+        "skewed",
+        "just below",
+        "positions",
+    ],
 )
 def test_sound_columns_hold_no_code(values):
     assert read_table(pd.DataFrame({"a": values})).column("a").tolist() == values

@@ -45,10 +45,10 @@ def screened(model: pm.Model) -> pm.Model:
 def _on_all_rows(model: pm.Model) -> pm.Model:
     observations = [model.rvs_to_values[rv] for rv in model.observed_RVs]
     graphs = [*model.basic_RVs, *model.potentials, *model.deterministics, *observations]
-    if not any(isinstance(node.op, MinibatchOp) for node in toposort(graphs)):
+    if not _uses_minibatch(graphs):
         return model
     for potential in model.potentials:
-        if any(isinstance(node.op, MinibatchOp) for node in toposort([potential])):
+        if _uses_minibatch([potential]):
             raise InputError(
                 f"The Potential {potential.name!r} is computed from a pm.Minibatch. MCMC needs all the rows, and "
                 "cannot tell how it was scaled up to them. Declare it with the whole data."
@@ -67,6 +67,10 @@ def _on_all_rows(model: pm.Model) -> pm.Model:
         if not isinstance(value, Variable):
             whole.rvs_to_initial_values[whole[rv.name]] = value
     return whole
+
+
+def _uses_minibatch(graphs: list[Any]) -> bool:
+    return any(isinstance(node.op, MinibatchOp) for node in toposort(graphs))
 
 
 def _refuse_randomness(model: pm.Model) -> None:

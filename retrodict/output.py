@@ -85,17 +85,20 @@ def kind_of_fit(groups: Collection[str], variables: Collection[str]) -> str:
 
 
 def saved_sheets(folder: Path) -> list[str]:
-    """The CSV files that are there as the saved result wrote them. Release 0.1.0 kept their shapes, but no digests."""
-    digests, names = _summary_in(folder).get("sha256", {}), []
-    for name, shape in _sheet_shapes(folder).items():
-        with suppress(OSError, ValueError):
-            if name in digests:
-                is_unchanged = digests[name] == digest((folder / name).read_bytes())
-            else:
-                is_unchanged = pd.read_csv(folder / name, dtype=str).shape == shape
-            if is_unchanged:
-                names.append(name)
-    return names
+    """The CSV files that are there as the saved result wrote them."""
+    return [name for name in _sheet_shapes(folder) if _is_saved_sheet(folder / name)]
+
+
+def _is_saved_sheet(file: Path) -> bool:
+    """Release 0.1.0 kept the shapes of its sheets, but no digests."""
+    shapes, digests = _sheet_shapes(file.parent), _summary_in(file.parent).get("sha256", {})
+    if file.name not in shapes:
+        return False
+    with suppress(OSError, ValueError):
+        if file.name in digests:
+            return digests[file.name] == digest(file.read_bytes())
+        return pd.read_csv(file, dtype=str).shape == shapes[file.name]
+    return False
 
 
 def _sheet_shapes(folder: Path) -> dict[str, tuple[int, int]]:
@@ -120,7 +123,7 @@ def written_by_us(file: Path) -> bool:
     if file.suffix == ".json":
         return written_by_us(file.with_suffix(".html")) and all("elpd" in str(row) for row in _json(file).values())
     if file.suffix == ".csv":
-        return _holds_predictions(file) if file.name == PREDICTIONS_FILE else file.name in saved_sheets(file.parent)
+        return _holds_predictions(file) if file.name == PREDICTIONS_FILE else _is_saved_sheet(file)
     with suppress(OSError), file.open("rb") as stream:
         return _PAGE_MARK in stream.read(_OPENING_BYTES)
     return False

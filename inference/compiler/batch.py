@@ -25,7 +25,7 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import AbstractRandomGeneratorType
 from pytensor.tensor.rewriting.math import local_pow_specialize
 
-from retrodict.inference.compiler.graphs import has_complex_numbers
+from retrodict.models.complex_numbers import has_complex_numbers
 
 
 def without_assertions(outputs: Sequence[Any]) -> list[Any]:

@@ -17,6 +17,8 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.xtensor.basic import xtensor_from_tensor
 from pytensor.xtensor.type import XTensorType
 
+from retrodict.models.complex_numbers import has_complex_numbers
+
 _LIBRARIES = ("pytensor.", "pymc.", "retrodict.")
 # Library code whose job is to call a function of the user's.
 _WRAPPERS = ("pymc.ode.", "pytensor.link.jax.", "retrodict.models.forward.")
@@ -45,11 +47,6 @@ def calls_python(op: Any) -> bool:
     if type(op).__module__.startswith(_WRAPPERS):
         return True
     return is_user_defined(op) and numba_funcify.dispatch(type(op)) is numba_funcify.dispatch(object)
-
-
-def has_complex_numbers(outputs: Iterable[Any]) -> bool:
-    """PyTensor has no gradients for them, and some of its simplifications hold for real numbers only."""
-    return any(getattr(variable.type, "dtype", "").startswith("complex") for variable in ancestors(outputs))
 
 
 def stabilised(outputs: Sequence[Any]) -> list[Any]:

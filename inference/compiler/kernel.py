@@ -28,9 +28,9 @@ from pytensor.tensor import TensorType
 from pytensor.tensor.elemwise import DimShuffle
 
 from retrodict.inference.compiler.batch import numpy_function
-from retrodict.inference.compiler.graphs import has_complex_numbers
 from retrodict.inference.native.cache import c_callback, source_key
 from retrodict.inference.native.target import KERNEL_SIGNATURE, pointer
+from retrodict.models.complex_numbers import has_complex_numbers
 from retrodict.models.errors import InputError
 
 type Shape = tuple[int, ...]

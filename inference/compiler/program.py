@@ -21,7 +21,6 @@ from retrodict.inference.compiler.batch import BatchFunction, numpy_function, wi
 from retrodict.inference.compiler.circular import CutCircle, log_terms
 from retrodict.inference.compiler.graphs import (
     calls_python,
-    has_complex_numbers,
     on_inputs,
     operations,
     plain,
@@ -31,6 +30,7 @@ from retrodict.inference.compiler.graphs import (
 )
 from retrodict.inference.compiler.kernel import Kernel
 from retrodict.inference.compiler.structure import Structure
+from retrodict.models.complex_numbers import has_complex_numbers
 
 _PROGRAMS_KEPT = 32
 _programs: dict[Hashable, "Program"] = {}

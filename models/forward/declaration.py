@@ -12,6 +12,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from retrodict.models import inputs
+from retrodict.models.complex_numbers import has_complex_numbers
 from retrodict.models.errors import InputError, unknown_name
 from retrodict.models.forward.external import Predict, Simulator, require_shape
 from retrodict.models.forward.noise import NOISE_VARIABLE, Noise, register_prior
@@ -118,8 +119,7 @@ def _trace(simulator: Simulator, parameters: Mapping[str, Any], flat_draws: Arra
         if kind == "pytensor":
             raise
         return None
-    # PyTensor has no gradients for complex numbers, and some of its simplifications hold for real ones only.
-    if simulator.is_complex or any(getattr(v, "dtype", "").startswith("complex") for v in ancestors([prediction])):
+    if simulator.is_complex or has_complex_numbers([prediction]):
         if kind == "pytensor":
             raise InputError("PyTensor cannot differentiate complex numbers. Leave out kind='pytensor'.")
         return None

@@ -13,6 +13,7 @@ from formulaic.transforms import ContrastsRegistry
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
 from retrodict.models.inputs import Array
+from retrodict.tabular.labels import label as label_of
 
 _MOST_LISTED = 20
 _TRUTHS = {"true": "1", "false": "0"}
@@ -61,7 +62,7 @@ def sorted_levels(labels: Sequence[str]) -> list[str]:
 
 def labels_from_numbers(values: Array, is_logical: bool) -> pd.Categorical:
     codes, distinct = pd.factorize(np.where(np.isfinite(values), values, np.nan), sort=True)
-    names = [str(bool(value)) if is_logical else _label(float(value)) for value in distinct]
+    names = [str(bool(value)) if is_logical else label_of(float(value)) for value in distinct]
     return pd.Categorical.from_codes(codes, pd.Index(names, dtype="str"))
 
 
@@ -93,10 +94,6 @@ def with_levels(labels: pd.Categorical, levels: list[str]) -> pd.Categorical:
 def listed(levels: list[str]) -> str:
     more = f" and {len(levels) - _MOST_LISTED:,} more" if len(levels) > _MOST_LISTED else ""
     return ", ".join(levels[:_MOST_LISTED]) + more
-
-
-def _label(value: float) -> str:
-    return str(int(value)) if value.is_integer() else str(value)
 
 
 def _by_key[Key](key: Callable[[str], Key], levels: list[str]) -> dict[Key, str]:

@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from retrodict.analysis import formula, loo, panels
-from retrodict.analysis.expressions import Reading, read_expression
 from retrodict.analysis.formula import Recipe, Rows
 from retrodict.analysis.posterior import Posterior
+from retrodict.analysis.recipe import expressions_of
 from retrodict.models.errors import InputError
 from retrodict.models.regression.declaration import Regression, linear_regression
 from retrodict.models.regression.panels import comparison_table
@@ -32,11 +32,8 @@ def prepare(table: Table, recipe: Recipe, fit: CheckedResult | None) -> list[str
 
     Returns the columns whose labels are exact.
     """
-    factors = [factor for term in [[recipe.target], *recipe.terms] for factor in term]
-    readings: list[Reading] = [(text, None) for text, method in factors if method == "lookup"]
-    readings += [
-        each for text, method in factors if method == "python" for each in read_expression(text).readings.values()
-    ]
+    expressions = expressions_of([[recipe.target], *recipe.terms]).values()
+    readings = [reading for expression in expressions for reading in expression.readings.values()]
     readings += [(recipe.noise_column, None)] if recipe.noise_column else []
     # New rows need no target.
     present = [(name, as_labels) for name, as_labels in readings if table.has(name)]

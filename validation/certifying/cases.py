@@ -55,9 +55,10 @@ class Contest(ProblemJob[tuple[int, Array | None, dict[str, np.ndarray]]]):
             return record | {"failure": np.array(", ".join(check.name for check in reasons(result.checks)))}
         posterior = result.idata["posterior"]
         draws = {name: posterior[name].to_numpy() for name in density.free_names}
-        points = density.unconstrain({name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()})
+        pooled = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()}
+        points = density.unconstrain(pooled)
         sizes = result.parameters[["ess_bulk", "ess_tail"]].min(axis=1).reindex([p.label for p in self.parameters])
-        parameters = recentred(self.parameters, density.constrain(points))
+        parameters = recentred(self.parameters, pooled)
         record |= {"nuts": _summary(parameters, density, points), "ess": sizes.fillna(sizes.min()).to_numpy()}
         if truth is not None:
             record["truth"] = columns_of(parameters, density.constrain(truth))[0]
